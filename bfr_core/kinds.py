@@ -1,0 +1,22 @@
+"""The one vocabulary of places that every provider maps into and every scheme maps out of."""
+
+import csv
+from importlib.resources import files
+
+
+def data_rows(name: str) -> list[dict[str, str]]:
+    """The rows of a table that ships in the package."""
+    return list(csv.DictReader((files("bfr_core") / "data" / name).read_text("utf-8").splitlines()))
+
+
+KINDS = tuple(row["kind"] for row in data_rows("kinds.csv"))
+HOME = "home"
+# The uses that fill most of a mixed building's floors, and so outvote the shops beneath them.
+MAJOR_KINDS = (HOME, "school", "hospital", "clinic")
+
+UNCLASSIFIED = "unclassified"  # a gate or a building number: only its name says what it belongs to
+UNRELATED = "unrelated"
+UNKNOWN = "unknown"  # a category that no table holds
+
+MAIN_ROAD = "main_road"
+ROAD_KINDS = (MAIN_ROAD, "through_road", "street", "service_road", "path")

@@ -1,0 +1,12 @@
+"""Sizes past which input is refused. Each is far above what a real city holds."""
+
+MAX_REACH = 1_000_000  # metres from the city's centre; beyond, one projection no longer gives true lengths
+MAX_FOOTPRINT_SPAN = 10_000  # metres
+MAX_FOOTPRINT_VERTICES = 20_000
+MAX_VERTICES = 2_000_000  # in any other geometry
+MAX_NAME_LENGTH = 1_000  # characters
+MAX_CLASSES = 200
+
+# The two steps that take a single task.
+MAX_MAIN_ROAD_VERTICES = 20_000_000
+MAX_UNSETTLED_POINTS = 3_000_000

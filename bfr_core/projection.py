@@ -1,0 +1,34 @@
+"""From a layer's own coordinates to the metres that a run works in."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from pyproj import Transformer
+
+WGS84 = "OGC:CRS84"
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A UTM zone, and the place in it that the city lies around."""
+
+    crs: str
+    centre: tuple[float, float]
+
+    @classmethod
+    def around(cls, longitude: float, latitude: float) -> "Projection":
+        zone = int((longitude + 180) // 6) % 60 + 1
+        crs = f"EPSG:{(32600 if latitude >= 0 else 32700) + zone}"
+        x, y = transform(np.array([[longitude, latitude]]), WGS84, crs)[0].round()
+        return cls(crs, (float(x), float(y)))
+
+
+def transform(xy: np.ndarray, source: str, target: str) -> np.ndarray:
+    """Rows of (x, y), east first. What cannot be converted comes back infinite."""
+    return np.column_stack(_transformer(source, target).transform(xy[:, 0], xy[:, 1]))
+
+
+@cache
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)

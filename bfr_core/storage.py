@@ -1,0 +1,114 @@
+"""A path on a pyarrow filesystem, so that nothing else needs to know where a run folder lives."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
+
+from bfr_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Location:
+    fs: FileSystem
+    path: str
+
+    @classmethod
+    def of(cls, path_or_uri: str) -> Self:
+        scheme, is_uri, _ = path_or_uri.partition("://")
+        if is_uri and scheme != "file":
+            raise InputError(f"{scheme}:// is not supported. Give a path, or a file:// URI, that every machine sees.")
+        path = FileSystem.from_uri(path_or_uri)[1] if is_uri else path_or_uri
+        return cls(LocalFileSystem(), Path(path).expanduser().resolve().as_posix())
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.fs, f"{self.path}/{name}")
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.fs, self.path.rpartition("/")[0] or "/")
+
+    def exists(self) -> bool:
+        return self.fs.get_file_info(self.path).type != FileType.NotFound
+
+    def is_folder(self) -> bool:
+        return self.fs.get_file_info(self.path).type == FileType.Directory
+
+    def holds(self, other: "Location") -> bool:
+        return f"{other.path}/".startswith(f"{self.path}/")
+
+    def relative_to(self, folder: "Location") -> str:
+        return self.path.removeprefix(f"{folder.path}/")
+
+    def children(self) -> list["Location"]:
+        infos = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True))
+        return [Location(self.fs, path) for path in sorted(info.path for info in infos)]
+
+    def files(self) -> list["Location"]:
+        """This file, or the files below this folder. Names that start with `.` or `_` are bookkeeping, not data."""
+        if not self.is_folder():
+            return [self] if self.exists() else []
+        return [file for child in self.children() if child.name[0] not in "._" for file in child.files()]
+
+    def make_folder(self) -> None:
+        self.fs.create_dir(self.path)
+
+    def delete(self) -> None:
+        if self.is_folder():
+            self.fs.delete_dir(self.path)
+        elif self.exists():
+            self.fs.delete_file(self.path)
+
+    def move_to(self, target: "Location") -> None:
+        target.parent.make_folder()
+        self.fs.move(self.path, target.path)
+
+    def copy_to(self, target: "Location") -> None:
+        target.parent.make_folder()
+        self.fs.copy_file(self.path, target.path)
+
+    def digest(self) -> str:
+        with self.fs.open_input_file(self.path) as stream:
+            digest = hashlib.sha256()
+            while block := stream.read(1 << 22):
+                digest.update(block)
+        return digest.hexdigest()
+
+    def read_json(self) -> Any:
+        with self.fs.open_input_file(self.path) as stream:
+            return json.loads(stream.read())
+
+    def write_json(self, value: Any) -> None:
+        """Whole or not at all: other steps take this file's presence for a promise."""
+        self.parent.make_folder()
+        draft = self.parent / f".{self.name}.draft"
+        with self.fs.open_output_stream(draft.path) as stream:
+            stream.write(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+        draft.move_to(self)
+
+    def dataset(self) -> ds.Dataset:
+        return ds.dataset(self.path, filesystem=self.fs, format="parquet")
+
+    def read_table(self) -> pa.Table:
+        return pq.ParquetFile(self.path, filesystem=self.fs).read()
+
+    def table_writer(self, schema: pa.Schema) -> pq.ParquetWriter:
+        self.parent.make_folder()
+        return pq.ParquetWriter(self.path, schema, filesystem=self.fs)
+
+    def write_table(self, table: pa.Table) -> None:
+        with self.table_writer(table.schema) as writer:
+            writer.write_table(table)
