@@ -1,0 +1,1 @@
+"""The spatial stages, on Spark and Sedona: DataFrames in, DataFrames out."""

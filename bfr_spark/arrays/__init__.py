@@ -1,0 +1,1 @@
+"""Algorithms on arrays: pure functions that know nothing of Spark."""

@@ -1,0 +1,1 @@
+"""Nanjing's graph: a node for each building, joined by Delaunay edges."""

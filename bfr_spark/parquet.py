@@ -1,0 +1,50 @@
+"""Spark's reads and writes in a run folder."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from bfr_core.storage import Location
+from bfr_spark.frames import Keep
+
+
+def read(spark: SparkSession, table: Location) -> DataFrame:
+    # Given the schema, Spark starts no job to find it. It takes a path to read as a glob pattern.
+    schema = from_arrow_schema(table.dataset().schema)
+    return spark.read.schema(schema).parquet(re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", _uri(table)))
+
+
+def write(frame: DataFrame, table: Location) -> None:
+    frame.write.parquet(_uri(table))
+
+
+def write_by_tile(frame: DataFrame, table: Location, schema: pa.Schema) -> None:
+    frame.repartition("tile").sortWithinPartitions("tile", *schema.names[:2]).write.partitionBy("tile").parquet(
+        _uri(table)
+    )
+    if not table.files():  # an empty partitioned table would lose its columns
+        (table / "empty.parquet").write_table(schema.append(pa.field("tile", pa.string())).empty_table())
+
+
+@contextmanager
+def scratch(spark: SparkSession, folder: Location) -> Iterator[Keep]:
+    """Keeps tables on disk, which outlives an executor and tells the planner their true sizes."""
+    numbers = count()
+
+    def keep(frame: DataFrame) -> DataFrame:
+        table = folder / "scratch" / str(next(numbers))
+        write(frame, table)
+        return read(spark, table)
+
+    yield keep
+    (folder / "scratch").delete()
+
+
+def _uri(table: Location) -> str:
+    # A bare path would go to the cluster's default filesystem. Hadoop wants no percent-encoding.
+    return f"file:{table.path}"

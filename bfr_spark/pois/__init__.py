@@ -1,0 +1,1 @@
+"""Beijing, first half: a type for the POIs that only have a name."""

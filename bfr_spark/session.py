@@ -1,0 +1,106 @@
+"""A Spark session with Sedona: the platform's if there is one, else a private one on this machine."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyspark
+from py4j.java_gateway import JavaPackage
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from bfr_core.errors import InputError
+from bfr_spark.java import require_java
+
+SPARK_VERSION = ".".join(pyspark.__version__.split(".")[:2])
+SEDONA_JARS = {
+    "3.5": "org.apache.sedona:sedona-spark-shaded-3.5_2.12:1.8.0",
+    "4.0": "org.apache.sedona:sedona-spark-shaded-4.0_2.13:1.8.0",
+}
+SEDONA_CONF = {
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    "spark.kryo.registrator": "org.apache.sedona.core.serde.SedonaKryoRegistrator",
+    "spark.kryoserializer.buffer.max": "1g",
+}
+LOCAL_CONF = {
+    "spark.master": "local[*]",
+    "spark.app.name": "bfr",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "3g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+}
+
+
+def check_spark() -> None:
+    if SPARK_VERSION not in SEDONA_JARS:
+        raise InputError(f"Sedona 1.8.0 does not run on Spark {SPARK_VERSION}. Install pyspark 4.0 or 3.5.")
+    if not _on_platform():
+        require_java(SPARK_VERSION)
+
+
+@contextmanager
+def sedona_session(conf: Mapping[str, object], log: Path) -> Iterator[SparkSession]:
+    """`conf` adds to the defaults. A platform's own settings win, and its session is left running."""
+    check_spark()
+    os.environ.setdefault("SCARF_NO_ANALYTICS", "true")  # else Sedona reports each start to its makers
+    wanted = SEDONA_CONF | {key: str(value) for key, value in conf.items()}
+    if _on_platform():
+        yield _with_sedona(_platform_session(wanted))
+    else:
+        with _private_session(wanted, log) as spark:
+            yield _with_sedona(spark)
+
+
+def _on_platform() -> bool:
+    return bool(SparkContext._gateway) or "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _platform_session(wanted: dict[str, str]) -> SparkSession:
+    SparkContext._ensure_initialized()
+    conf = SparkConf()  # holds what spark-submit was given
+    if conf.get("spark.master", "local").startswith("local"):
+        wanted = LOCAL_CONF | wanted
+    for key, value in wanted.items():
+        conf.setIfMissing(key, value)
+    SparkContext.getOrCreate(conf)
+    return SparkSession.builder.getOrCreate()
+
+
+@contextmanager
+def _private_session(wanted: dict[str, str], log: Path) -> Iterator[SparkSession]:
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    local = LOCAL_CONF if wanted.get("spark.master", "local").startswith("local") else {}
+    jar = {} if "spark.jars" in wanted else {"spark.jars.packages": SEDONA_JARS[SPARK_VERSION]}
+    conf = SparkConf().setAll(list((local | jar | wanted).items()))
+    with log.open("w") as stream:
+        try:
+            gateway = launch_gateway(conf, {"stdout": stream, "stderr": stream})
+        except PySparkRuntimeError as error:
+            raise RuntimeError(f"Spark did not start (the first run downloads Sedona's jar). See {log}.") from error
+    try:
+        with SparkSession(SparkContext(conf=conf, gateway=gateway)) as spark:
+            yield spark
+    finally:
+        # pyspark would keep the JVM, and its memory, until Python exits.
+        gateway.shutdown()
+        gateway.proc.stdin.close()
+        gateway.proc.wait()
+        SparkContext._gateway = SparkContext._jvm = None
+
+
+def _with_sedona(spark: SparkSession) -> SparkSession:
+    if spark.catalog.functionExists("ST_DWithin"):
+        return spark
+    if isinstance(spark._jvm.org.apache.sedona.spark.SedonaContext, JavaPackage):  # type: ignore[union-attr]
+        raise InputError(f"This Spark has no Sedona. Start it with --packages {SEDONA_JARS[SPARK_VERSION]}.")
+    from sedona.spark import SedonaContext  # slow to import
+
+    return SedonaContext.create(spark)

@@ -1,0 +1,57 @@
+"""The Spark stages between their folders: each reads tables, calls one method and writes tables."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import DataFrame, SparkSession
+
+from bfr_core.projection import Projection
+from bfr_core.schemes import Scheme
+from bfr_core.settings import Settings
+from bfr_core.storage import Location
+from bfr_core.tables import EDGES, NODES
+from bfr_core.work import Stage, Summary
+from bfr_spark import parquet
+from bfr_spark.graph.edges import graph_edges
+from bfr_spark.graph.nodes import graph_nodes
+from bfr_spark.ingest import INGEST, usable
+from bfr_spark.pois.stage import type_pois
+from bfr_spark.rules.stage import apply_rules
+
+
+def ingest(spark: SparkSession, out: Location, raw: Location, crs: Mapping[str, str], projection: Projection) -> None:
+    for layer in crs:
+        parquet.write(INGEST[layer](parquet.read(spark, raw / layer), crs[layer], projection), out / layer)
+
+
+def pois(spark: SparkSession, out: Location, layers: Stage, scheme: Scheme, settings: Settings) -> Summary:
+    with parquet.scratch(spark, out) as keep:
+        given = usable(parquet.read(spark, layers / "pois"))
+        parquet.write(type_pois(given, _layer(spark, layers, "roads"), scheme, settings.names, keep), out / "pois")
+    return {}
+
+
+def rules(
+    spark: SparkSession, out: Location, layers: Stage, typed: Stage | None, scheme: Scheme, settings: Settings
+) -> Summary:
+    buildings, parcels = usable(parquet.read(spark, layers / "buildings")), _layer(spark, layers, "parcels")
+    with parquet.scratch(spark, out) as keep:
+        verdicts = apply_rules(buildings, _pois(spark, typed), parcels, scheme, settings.rules, settings.tiles, keep)
+        parquet.write(verdicts, out / "verdicts")
+    return {}
+
+
+def graph(spark: SparkSession, out: Location, layers: Stage, typed: Stage | None, settings: Settings) -> Summary:
+    buildings = usable(parquet.read(spark, layers / "buildings"))
+    nodes = graph_nodes(buildings, _pois(spark, typed), settings.graph, settings.tiles)
+    parquet.write_by_tile(nodes, out / "nodes", NODES)
+    with parquet.scratch(spark, out) as keep:
+        parquet.write_by_tile(graph_edges(buildings, settings.tiles, keep), out / "edges", EDGES)
+    return {table: (out / table).dataset().count_rows() for table in ("nodes", "edges")}
+
+
+def _layer(spark: SparkSession, layers: Stage, name: str) -> DataFrame | None:
+    return usable(parquet.read(spark, layers / name)) if (layers / name).exists() else None
+
+
+def _pois(spark: SparkSession, typed: Stage | None) -> DataFrame | None:
+    return None if typed is None else parquet.read(spark, typed / "pois")

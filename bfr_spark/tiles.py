@@ -1,0 +1,29 @@
+"""Square tiles. A question about a row's neighbours is asked in a tile, with the rows of its margin at hand."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+TILE = ("column", "row")
+POINT_BOUNDS = ("x", "y", "x", "y")
+SHAPE_BOUNDS = ("west", "south", "east", "north")
+
+
+def tile_index(coordinate: str, size: float, offset: float = 0) -> Column:
+    return F.floor((F.col(coordinate) + offset) / size)
+
+
+def tile_name(x: str, y: str, size: float) -> Column:
+    return F.concat(F.lit("x"), tile_index(x, size).cast("string"), F.lit("y"), tile_index(y, size).cast("string"))
+
+
+def spread_over_tiles(frame: DataFrame, bounds: tuple[str, str, str, str], size: float, margin: float) -> DataFrame:
+    """A copy of each row for every tile within `margin` of its bounds, `inside` where the bounds meet the tile."""
+    west, south, east, north = bounds
+    reach = margin + 0.001  # a row at exactly the margin must not be lost to rounding
+    inside = F.lit(True)
+    for axis, low, high in zip(TILE, (west, south), (east, north), strict=True):
+        frame = frame.withColumn(
+            axis, F.explode(F.sequence(tile_index(low, size, -reach), tile_index(high, size, reach)))
+        )
+        inside &= F.col(axis).between(tile_index(low, size), tile_index(high, size))
+    return frame.withColumn("inside", inside)
