@@ -1,0 +1,5 @@
+import sys
+
+from bfr_training.job import main
+
+sys.exit(main())

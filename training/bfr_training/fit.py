@@ -1,0 +1,84 @@
+"""Masked-label training: hide some labels, show the rest, and take the loss on the hidden ones alone."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from bfr_core.settings import TrainingSettings
+from bfr_training.batches import Batch, batch_for, joined
+from bfr_training.patches import Patch, Patches
+from bfr_training.split import Role
+from bfr_training.unimp import UniMP
+
+Question = tuple[Batch, np.ndarray]  # a batch, and its targets' labels
+
+
+def class_weights(labels: np.ndarray, classes: int, power: float) -> Tensor:
+    """Without more weight, the rare classes are never predicted."""
+    counts = np.bincount(labels, minlength=classes)
+    return torch.tensor(np.where(counts > 0, np.maximum(counts, 1) ** -power, 0), dtype=torch.float32)
+
+
+def fit(model: UniMP, patches: Patches, weights: Tensor, settings: TrainingSettings) -> dict[str, Any]:
+    """Leave the model at its best checkpoint, or its last if no label is set aside to choose by."""
+    rng = np.random.default_rng(settings.seed)
+    optimiser = torch.optim.Adam(model.parameters(), lr=settings.learning_rate)
+    supply = np.array([len(patch.with_role(Role.TRAIN)) for patch in patches])
+    validation = _validation(patches, settings.layers, weights.device)
+
+    curve: list[dict[str, float]] = []
+    best_loss, best_step, best_state = np.inf, settings.max_steps, None
+    for step in range(1, settings.max_steps + 1):
+        model.train()
+        drawn = rng.choice(len(supply), settings.tiles_per_step, p=supply / supply.sum())
+        batch, truth = _together([_hide_labels(patches.load(i), rng, settings) for i in drawn], weights.device)
+        loss = cross_entropy(model(batch), truth, weights)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+        if validation and (step % settings.validate_every == 0 or step == settings.max_steps):
+            curve.append({"step": step, "training_loss": loss.item(), **_validate(model, *validation, weights)})
+            if curve[-1]["validation_loss"] <= best_loss:
+                best_loss, best_step, best_state = curve[-1]["validation_loss"], step, deepcopy(model.state_dict())
+            elif step - best_step >= settings.patience:
+                break
+    if best_state:
+        model.load_state_dict(best_state)
+    return {"steps": step, "best_step": best_step, "curve": curve}
+
+
+def _hide_labels(patch: Patch, rng: np.random.Generator, settings: TrainingSettings) -> Question:
+    shown = (patch.roles == Role.TRAIN) & (rng.random(len(patch.roles)) >= settings.hidden_share)
+    own = patch.with_role(Role.TRAIN)
+    hidden = own[~shown[own]] if not shown[own].all() else rng.choice(own, 1)
+    targets = rng.permutation(hidden)[: -(-settings.labels_per_step // settings.tiles_per_step)]
+    return batch_for(patch, targets, shown, settings.layers), patch.labels[targets]
+
+
+def _validation(patches: Patches, layers: int, device: torch.device) -> tuple[Batch, Tensor] | None:
+    questions = [
+        (batch_for(patch, targets, patch.roles == Role.TRAIN, layers), patch.labels[targets])
+        for patch in patches
+        if len(targets := patch.with_role(Role.VALIDATION))
+    ]
+    return _together(questions, device) if questions else None
+
+
+def _together(questions: Sequence[Question], device: torch.device) -> tuple[Batch, Tensor]:
+    batches, truths = zip(*questions, strict=True)
+    return joined(batches).to(device), torch.from_numpy(np.concatenate(truths)).to(device)
+
+
+@torch.no_grad()
+def _validate(model: UniMP, batch: Batch, truth: Tensor, weights: Tensor) -> dict[str, float]:
+    scores = model.eval()(batch)
+    return {
+        "validation_loss": cross_entropy(scores, truth, weights).nan_to_num().item(),
+        "validation_accuracy": (scores.argmax(dim=1) == truth).float().mean().item(),
+    }

@@ -1,0 +1,43 @@
+"""The graph's Parquet tables, read a tile at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bfr_core.storage import Location
+from bfr_core.tables import EDGES
+
+
+class GraphTables:
+    def __init__(self, folder: Location) -> None:
+        self.folder = folder
+        names = (child.name for child in (folder / "nodes").children())
+        self.tiles = [name.removeprefix("tile=") for name in names if name.startswith("tile=")]
+
+    def nodes(self, tile: str) -> pa.Table:
+        return self._read("nodes", tile).sort_by("node")
+
+    def all_nodes(self) -> Iterator[pa.Table]:
+        return map(self.nodes, self.tiles)
+
+    def around(self, tile: str, hops: int) -> tuple[pa.Table, pa.Table]:
+        """The tile's nodes followed by all within so many hops of them, and the edges that lead there."""
+        nodes, edges = [self.nodes(tile)], []
+        frontier = {tile: nodes[0]["node"]}
+        for _ in range(hops):
+            found = [self._read("edges", name, pc.field("source").isin(keys)) for name, keys in frontier.items()]
+            edges.append(pa.concat_tables(found) if found else edges[-1].slice(0, 0))
+            new = edges[-1].filter(~pc.field("target").isin(pa.concat_tables(nodes)["node"]))
+            frontier = {
+                name: new.filter(pc.field("target_tile") == name)["target"]
+                for name in sorted(new["target_tile"].unique().to_pylist())
+            }
+            nodes += [self._read("nodes", name, pc.field("node").isin(keys)) for name, keys in frontier.items()]
+        return pa.concat_tables(nodes), pa.concat_tables(edges)
+
+    def _read(self, table: str, tile: str, where: pc.Expression | None = None) -> pa.Table:
+        partition = self.folder / table / f"tile={tile}"
+        if not partition.exists():  # a city of one building has no edges
+            return EDGES.empty_table()
+        return partition.dataset().to_table(filter=where)

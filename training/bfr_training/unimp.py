@@ -1,0 +1,29 @@
+"""UniMP: graph-transformer layers over features to which the known labels are added (Nanjing, equations 7 to 10)."""
+
+from torch import Tensor, nn
+from torch_geometric.nn import MaskLabel, TransformerConv
+
+from bfr_core.settings import TrainingSettings
+from bfr_training.batches import Batch
+
+
+class UniMP(nn.Module):
+    def __init__(self, features: int, edge_features: int, classes: int, settings: TrainingSettings) -> None:
+        super().__init__()
+        heads, width, hidden = settings.heads, settings.heads * settings.head_width, settings.layers - 1
+        inputs = [features] + [width] * hidden
+        self.add_labels = MaskLabel(classes, features)
+        self.hidden = nn.ModuleList(
+            TransformerConv(size, settings.head_width, heads, beta=True, edge_dim=edge_features) for size in inputs[:-1]
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(hidden))
+        self.dropout = nn.Dropout(settings.dropout)
+        self.output = TransformerConv(inputs[-1], classes, heads, concat=False, beta=True, edge_dim=edge_features)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Class scores for the batch's targets."""
+        x = self.add_labels(batch.features, batch.shown_labels, batch.shown_labels >= 0)
+        for conv, norm, hop in zip(self.hidden, self.norms, batch.hops, strict=False):
+            x = self.dropout(norm(conv((x, x[hop.receivers]), hop.edges, hop.edge_features)).relu())
+        last = batch.hops[-1]
+        return self.output((x, x[last.receivers]), last.edges, last.edge_features)
