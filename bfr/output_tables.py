@@ -1,0 +1,104 @@
+"""`buildings.parquet` and `pois.parquet`: the user's rows, in their order, with our columns beside them."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bfr_core.storage import Location
+from bfr_core.work import Stage, Summary
+
+PARTS_AT_ONCE = 8
+
+
+def write_buildings(layers: Stage, verdicts: Location, labels: Location | None, out: Location) -> Summary:
+    def answer(rows: pa.Table) -> pa.Table:
+        found = _look_up(verdicts, "node", rows["node"], "type", "confidence", "source")
+        label = _look_up(labels, "node", rows["node"], "label")["label"] if labels else pa.nulls(len(rows), pa.string())
+        unlabelled = pc.is_null(label)
+        return pa.table(
+            {
+                "duplicate_of": rows["duplicate_of"],
+                "type": pc.coalesce(label, found["type"]),
+                "confidence": pc.if_else(unlabelled, found["confidence"].fill_null(0), 1.0),
+                "source": pc.if_else(unlabelled, found["source"].fill_null("none"), "label"),
+                "node": rows["node"],
+            }
+        )
+
+    return _write(layers, "buildings", ["node", "duplicate_of"], answer, out)
+
+
+def write_pois(layers: Stage, typed: Location, out: Location) -> Summary:
+    def answer(rows: pa.Table) -> pa.Table:
+        return _look_up(typed, "key", rows["key"], "type", "source", "kind").add_column(0, "name", rows["name"])
+
+    return _write(layers, "pois", ["key", "name"], answer, out)
+
+
+def _write(
+    layers: Stage, layer: str, needs: list[str], answer: Callable[[pa.Table], pa.Table], out: Location
+) -> Summary:
+    parts, cleaned = (layers / "given" / layer).files(), (layers / layer).dataset()
+    counts: dict[str, Counter[str]] = {"type": Counter(), "source": Counter()}
+    writer, first_row = None, 1
+    with ExitStack() as files:
+        for start in range(0, len(parts), PARTS_AT_ONCE):
+            given = pa.concat_tables(part.read_table() for part in parts[start : start + PARTS_AT_ONCE])
+            in_hand = (pc.field("row") >= first_row) & (pc.field("row") < first_row + len(given))
+            rows = cleaned.to_table(["row", "id", *needs], in_hand & pc.field("reason").is_null()).sort_by("row")
+            ours = answer(rows)
+            table = _side_by_side(given.take(rows["row"].to_numpy() - first_row), rows["id"], ours)
+            writer = writer or files.enter_context((out / f"{layer}.parquet").table_writer(table.schema))
+            writer.write_table(table)
+            first_row += len(given)
+
+            distinct = ours.filter(pc.is_null(ours["duplicate_of"])) if layer == "buildings" else ours
+            for column, tally in counts.items():
+                tally.update({c["values"] or "": c["counts"] for c in pc.value_counts(distinct[column]).to_pylist()})
+    return {column: dict(tally.most_common()) for column, tally in counts.items()}
+
+
+def _look_up(table: Location, key: str, keys: pa.ChunkedArray, *columns: str) -> pa.Table:
+    found = table.dataset().to_table([key, *columns], pc.field(key).isin(keys))
+    return found.select(columns).take(pc.index_in(keys, found[key]))
+
+
+def _side_by_side(given: pa.Table, ids: pa.ChunkedArray, ours: pa.Table) -> pa.Table:
+    metadata = {key.decode(): json.loads(value) for key, value in given.schema.metadata.items()}
+    roles = metadata.pop("bfr")
+    answers = dict(zip(ours.column_names, ours.columns, strict=True))
+    if roles["id"]:  # the user's ids serve as they are, whatever their type
+        ids = given[roles["id"]]
+        if "duplicate_of" in answers and pa.types.is_integer(ids.type):
+            answers["duplicate_of"] = answers["duplicate_of"].cast(ids.type)
+
+    renamed = {roles["geometry"]: "geometry"} | ({roles["id"]: "id"} if roles["id"] else {})
+    if "name" in answers and roles["name"] == "name":
+        del answers["name"]
+    reserved = {"id", "geometry", *answers}
+    taken = reserved | {name.casefold() for name in given.column_names}
+    for name in given.column_names:
+        if name not in renamed:
+            renamed[name] = name
+            while renamed[name].casefold() in (reserved if renamed[name] == name else taken):
+                renamed[name] = f"input_{renamed[name]}"
+            taken.add(renamed[name].casefold())
+
+    own = {renamed[name]: given[name] for name in given.column_names}
+    table = pa.table({"id": ids} | own | answers)
+    return table.replace_schema_metadata({key: json.dumps(value) for key, value in _renamed(metadata, renamed).items()})
+
+
+def _renamed(metadata: dict, renamed: dict[str, str]) -> dict:
+    """GeoParquet's and pandas' descriptions of the user's columns, under the names that those now have."""
+    described = metadata["geo"]["columns"]
+    metadata["geo"] |= {"primary_column": "geometry", "columns": {renamed[name]: described[name] for name in described}}
+    if pandas := metadata.get("pandas"):
+        kept = [column for column in pandas["columns"] if column["field_name"] in renamed]
+        pandas["columns"] = [c | dict.fromkeys(("name", "field_name"), renamed[c["field_name"]]) for c in kept]
+        pandas["index_columns"] = []
+    return metadata

@@ -1,0 +1,73 @@
+"""The order of the stages."""
+
+from dataclasses import replace
+
+from bfr.ingest import ingest
+from bfr.inputs.survey import Inputs, survey
+from bfr.labelling import attach_labels
+from bfr.publish import Stages, publish
+from bfr.result import Result
+from bfr.runner import Runner
+from bfr_core.errors import InputError
+from bfr_core.settings import Settings
+from bfr_core.training_job import TrainingJob
+from bfr_spark import stages as spark
+
+
+def type_buildings(settings: Settings) -> Result:
+    if settings.buildings is None:
+        raise InputError("Give the footprints with --buildings.")
+    inputs = survey(settings)
+    with Runner(settings, inputs) as runner:
+        return publish(runner, inputs, _run_stages(runner, inputs, settings))
+
+
+def type_pois(settings: Settings) -> Result:
+    if settings.pois is None:
+        raise InputError("Give the POIs with --pois.")
+    if settings.method == "nanjing":
+        raise InputError("POIs alone are typed by --method best or beijing.")
+    settings = replace(settings, buildings=None, parcels=None, labels=None, until=None)
+    inputs = survey(settings)
+    with Runner(settings, inputs) as runner:
+        return publish(runner, inputs, _run_stages(runner, inputs, settings))
+
+
+def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
+    """Each stage is named with all that it depends on, and is skipped if the folder already holds it."""
+    rule_scheme = inputs.rule_scheme
+    layers = runner.stage("ingest", inputs.layer_fingerprints, work=lambda out: ingest(runner, inputs, out))
+    done = Stages(layers)
+
+    if labels := inputs.labels:
+        done.labels = runner.stage(
+            "labels", layers, labels.fingerprint, work=lambda out: attach_labels(labels, layers, settings, out)
+        )
+    if settings.until == "ingest":
+        return done
+
+    if settings.pois:
+        done.pois = runner.stage(
+            *("pois", layers, rule_scheme, settings.names),
+            work=lambda out: spark.pois(runner.spark, out, layers, rule_scheme, settings),
+        )
+    if settings.until == "pois" or settings.buildings is None:
+        return done
+
+    done.rules = runner.stage(
+        *("rules", layers, done.pois, rule_scheme, settings.rules, settings.tiles),
+        work=lambda out: spark.rules(runner.spark, out, layers, done.pois, rule_scheme, settings),
+    )
+    if settings.until == "rules" or (settings.method == "beijing" and settings.until is None):
+        return done
+
+    done.graph = runner.stage(
+        *("graph", layers, done.pois, settings.graph, settings.tiles),
+        work=lambda out: spark.graph(runner.spark, out, layers, done.pois, settings),
+    )
+    if done.labels and done.labels.summary["classes"] > 1:
+        output = runner.plan("train", done.graph, done.labels, inputs.scheme, settings.training)
+        TrainingJob(done.graph, done.labels, output, inputs.scheme, settings.training).save(runner.folder.work)
+        if settings.until != "graph":
+            done.train = runner.train(output)
+    return done

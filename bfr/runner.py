@@ -1,0 +1,101 @@
+"""Runs stages in a run folder: skips those that are done, times the rest, and starts Spark only on demand."""
+
+import logging
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+from pyspark.sql import SparkSession
+
+from bfr.inputs.survey import Inputs
+from bfr_core.errors import InputError
+from bfr_core.run_folder import RunFolder
+from bfr_core.settings import Settings
+from bfr_core.storage import Location
+from bfr_core.training_job import JOB_FILE
+from bfr_core.work import Stage, Summary
+from bfr_spark.session import check_spark, sedona_session
+
+log = logging.getLogger("bfr")
+
+
+class Runner:
+    def __init__(self, settings: Settings, inputs: Inputs) -> None:
+        self.settings, self.inputs = settings, inputs
+        self.folder = RunFolder(Location.of(settings.out))
+        self.seconds = {"check": inputs.seconds}
+        self._claim, self._session = ExitStack(), ExitStack()
+        self._spark: SparkSession | None = None
+
+    def __enter__(self) -> Self:
+        outputs = ["rejected.parquet"] + ["pois.parquet"] * bool(self.settings.pois)
+        if self.settings.buildings:
+            outputs += ["buildings.parquet", "graph"]
+        elif "buildings" in (self.folder.record or {}).get("rows", {}):
+            raise InputError(
+                f"{self.folder.root} holds a result for buildings, which this would replace. Change --out."
+            )
+        self.folder.check(outputs, self.inputs.locations)
+        if not self.plan("ingest", self.inputs.layer_fingerprints).done:
+            check_spark()
+        self._claim.enter_context(self.folder.claim(outputs, self.inputs.locations))
+        (self.folder.work / JOB_FILE).delete()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._claim:
+            self.stop_spark()
+
+    @property
+    def spark(self) -> SparkSession:
+        if self._spark is None:
+            spark_log = Path(self.folder.work.path, "spark.log")
+            self._spark = self._session.enter_context(sedona_session(self.settings.spark, spark_log))
+        return self._spark
+
+    def stop_spark(self) -> None:
+        self._session.close()
+        self._spark = None
+
+    def plan(self, name: str, *depends_on: object) -> Stage:
+        return Stage.within(self.folder.work, name, *depends_on)
+
+    def stage(self, name: str, *depends_on: object, work: Callable[[Location], Summary]) -> Stage:
+        stage = self.plan(name, *depends_on)
+        with self.timed(name, unchanged=stage.done):
+            if not stage.done:
+                stage.run(work)
+        return stage
+
+    def train(self, stage: Stage) -> Stage:
+        """In a process of its own, after Spark has given its memory back."""
+        self.stop_spark()
+        with self.timed("train", unchanged=stage.done):
+            if stage.done:
+                return stage
+            if not find_spec("torch_geometric"):
+                raise InputError(
+                    f"The graph is ready, but this machine has no PyTorch. Run `python -m bfr_training "
+                    f"{self.folder.root}` on one that has, and then this command again."
+                )
+            command = [sys.executable, "-P", "-m", "bfr_training", self.folder.root.path]
+            job = subprocess.run(command, capture_output=True, text=True, check=False)
+            if job.returncode == 2:
+                raise InputError(job.stderr.strip().rpartition("bfr: ")[2])
+            if job.returncode:
+                raise RuntimeError(f"Training failed with status {job.returncode}.\n{job.stderr}")
+        return stage
+
+    @contextmanager
+    def timed(self, name: str, *, unchanged: bool = False) -> Iterator[None]:
+        start = time.perf_counter()
+        if not unchanged:
+            log.info("%-8s ...", name)
+        yield
+        self.seconds[name] = round(time.perf_counter() - start, 1)
+        log.info("%-8s %s", name, "unchanged" if unchanged else f"done in {self.seconds[name]} s")

@@ -1,0 +1,7 @@
+"""The training stage alone, for a machine with PyTorch and no Spark."""
+
+import sys
+
+from bfr_training.job import main
+
+sys.exit(main())
