@@ -80,13 +80,11 @@ def _side_by_side(given: pa.Table, ids: pa.ChunkedArray, ours: pa.Table) -> pa.T
     if "name" in answers and roles["name"] == "name":
         del answers["name"]
     reserved = {"id", "geometry", *answers}
-    taken = reserved | {name.casefold() for name in given.column_names}
-    for name in given.column_names:
-        if name not in renamed:
-            renamed[name] = name
-            while renamed[name].casefold() in (reserved if renamed[name] == name else taken):
-                renamed[name] = f"input_{renamed[name]}"
-            taken.add(renamed[name].casefold())
+    for name in [name for name in given.column_names if name not in renamed]:
+        free, taken = name, {*given.column_names, *renamed.values()} - {name}
+        while free.casefold() in reserved or free in taken:
+            free = f"input_{free}"
+        renamed[name] = free
 
     own = {renamed[name]: given[name] for name in given.column_names}
     table = pa.table({"id": ids} | own | answers)

@@ -33,7 +33,7 @@ class Stages:
 def publish(runner: Runner, inputs: Inputs, stages: Stages) -> Result:
     runner.stop_spark()
     folder, finished = runner.folder, runner.settings.until is None
-    record = _record(runner.settings, inputs, stages) | {"seconds": runner.seconds}
+    record: dict[str, Any] = _record(runner.settings, inputs, stages) | {"seconds": runner.seconds}
     if not finished and folder.record and folder.record["finished"]:
         record["notes"].append(f"{folder.root} holds a finished result, which --until leaves as it is.")
         return Result(Path(folder.work.path), record)

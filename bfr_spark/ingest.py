@@ -3,7 +3,7 @@
 Every function returns all the rows that it was given, with a `reason` on those that are rejected.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +66,7 @@ def _cleaned(rows: DataFrame, crs: str, projection: Projection, dimension: int, 
     names = [field.name for field in kept]
     measures = ("x", "y") if dimension == POINT else ("x", "y", "area", *SHAPE_BOUNDS)
 
-    def clean_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def clean_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             wkb = batch["geometry"].to_numpy(zero_copy_only=False)
             shapes, reasons = clean(wkb, crs, projection, dimension, footprints=footprints)

@@ -37,12 +37,17 @@ def open_delimited(name: str, file: Location, encoding: str | None, known: Calla
     schema = pa.schema([(cell.strip(), pa.string()) for cell in header])
 
     def rows() -> Iterator[list[str | None]]:
-        reader = csv.reader(islice(lines(), skipped + 1, None), delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(f"{name}, line {skipped + 1 + reader.line_num}: more cells than the header has.")
-            if any(cell.strip() for cell in cells):
-                yield [*cells, *[None] * len(header)][: len(header)]
+        reader = csv.reader(islice(lines(), skipped + 1, None), delimiter=separator, skipinitialspace=True, strict=True)
+        line = skipped + 2
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells[len(header) :]):
+                    raise InputError(f"{name}, line {line}: more cells than the header has.")
+                if any(cell.strip() for cell in cells):
+                    yield [*cells, *[None] * len(header)][: len(header)]
+                line = skipped + 2 + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"{name}, line {line}: a quote is not closed where it should be ({error}).") from None
 
     def read() -> Iterator[pa.Table]:
         remaining = rows()

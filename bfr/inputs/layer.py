@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
-from pyproj import CRS
-from pyproj.exceptions import CRSError
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
 
 from bfr.inputs.columns import as_size, as_text, find_columns
 from bfr.inputs.formats import fingerprint, open_source
@@ -93,8 +93,9 @@ class Layer:
             )
         try:
             parsed = CRS(crs)
-        except CRSError:
-            raise InputError(f"{self.source.name}: {crs!r} is no known CRS. Give {flag} as in EPSG:4326.") from None
+            Transformer.from_crs(parsed, WGS84)
+        except ProjError:
+            raise InputError(f"{self.source.name}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
         if not (parsed.is_geographic or parsed.is_projected):
             raise InputError(f"{self.source.name}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
         return parsed.to_string()

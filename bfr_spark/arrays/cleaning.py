@@ -30,7 +30,7 @@ def clean(
     reject(shapely.get_dimensions(shapes) < dimension, "not a polygon" if dimension == POLYGON else "not a line")
 
     xy, owner = shapely.get_coordinates(shapes, return_index=True)
-    xy = transform(xy, crs, projection.crs).round(DECIMALS)
+    xy = transform(xy, crs, projection.crs).round(DECIMALS) + 0.0  # and -0.0 becomes 0.0
     finite = np.isfinite(xy).all(axis=1)
     shapes[:] = shapely.set_coordinates(shapely.force_2d(shapes), np.where(finite[:, None], xy, 0))
     reject(np.bincount(owner[~finite], minlength=len(shapes)) > 0, "coordinates outside the layer's CRS")

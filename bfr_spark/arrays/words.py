@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,5 +61,5 @@ def kinds_by_theme_word(names: pd.Series, kind_of: dict[str, str]) -> pd.Series:
 @cache
 def _tags() -> dict[str, str]:
     # Read directly: starting jieba takes seconds, and loads a cache from the shared temporary folder.
-    fields = distribution("jieba").locate_file("jieba/dict.txt").read_text(encoding="utf-8").split()
+    fields = Path(str(distribution("jieba").locate_file("jieba/dict.txt"))).read_text("utf-8").split()
     return dict(zip(fields[::3], fields[2::3], strict=True))

@@ -1,7 +1,7 @@
 """Theme words: a gate takes its kind from a word that is typical of one class's names."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 from pyspark.sql import DataFrame, Window
@@ -32,14 +32,14 @@ def by_theme_word(asked: DataFrame, themes: DataFrame) -> DataFrame:
     # The lists are a summary: a few hundred words a class.
     kind_of = words.by_precedence(pd.DataFrame(themes.collect(), columns=themes.columns))
 
-    def match(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def match(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for rows in batches:
             yield rows[["key"]].assign(kind=words.kinds_by_theme_word(rows["name"], kind_of)).dropna()
 
     return asked.select("key", "name").mapInPandas(match, "key long, kind string")
 
 
-def _count_words(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _count_words(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     counts: dict[str, Counter[str]] = {}
     for rows in batches:
         for kind, names in rows.groupby("kind")["name"]:

@@ -23,7 +23,7 @@ class GraphTables:
 
     def around(self, tile: str, hops: int) -> tuple[pa.Table, pa.Table]:
         """The tile's nodes followed by all within so many hops of them, and the edges that lead there."""
-        nodes, edges = [self.nodes(tile)], []
+        nodes, edges = [self.nodes(tile)], list[pa.Table]()
         frontier = {tile: nodes[0]["node"]}
         for _ in range(hops):
             found = [self._read("edges", name, pc.field("source").isin(keys)) for name, keys in frontier.items()]

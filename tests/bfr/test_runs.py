@@ -1,0 +1,210 @@
+"""Whole runs, from files to files."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow.parquet as pq
+import pyspark
+import pytest
+import shapely
+
+import bfr
+from bfr.cli import main
+from bfr.runner import Runner
+from bfr_core.features import FOOTPRINT_FEATURES
+from bfr_core.schemes import SEVEN
+from bfr_spark.session import SEDONA_JARS, SPARK_VERSION
+from tests import oracles
+from tests.towns import CRS, block, layer, random_town, save
+
+pytestmark = pytest.mark.usefixtures("spark")
+JOBS = Path(__file__).parents[2] / "jobs"
+QUICK = {"training": {"max_steps": 20}, "tiles": {"size": 400}}
+
+
+def run(folder, layers, **options):
+    result = bfr.run(**save(folder, **layers), out=folder / "out [1]{é} %20", **QUICK | options)
+    for rows in result.record["rows"].values():
+        assert rows["in"] == rows["used"] + rows["rejected"]
+    return result, gpd.read_parquet(result.folder / "buildings.parquet")
+
+
+def edges_of(result):
+    nodes, edges = (pd.read_parquet(result.folder / "graph" / name) for name in ("nodes", "edges"))
+    name = nodes.set_index("node")["id"]
+    return sorted(zip(edges["source"].map(name), edges["target"].map(name), strict=True))
+
+
+def public_files(folder):
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and "work" not in p.relative_to(folder).parts}
+
+
+@pytest.fixture(scope="module")
+def town(spark, tmp_path_factory):
+    """Options for a town, whose folder holds a finished run with labels."""
+    folder, layers = tmp_path_factory.mktemp("town"), random_town(4)
+    labels = {f"b{i:03}": ("residence", "office")[i > 70] for i in range(0, 150, 2)}
+    options = save(folder, **{name: rows.to_crs(4326) for name, rows in layers.items()}, labels=labels)
+    options |= QUICK | {"out": folder / "out"}
+    return options, layers, bfr.run(**options)
+
+
+def test_a_run_publishes_every_table(town):
+    options, layers, result = town
+    buildings = gpd.read_parquet(result.folder / "buildings.parquet")
+    given = gpd.read_parquet(options["buildings"])
+    pd.testing.assert_frame_equal(buildings[given.columns], given)
+    assert buildings.crs == given.crs
+    assert buildings["source"].value_counts().to_dict() == {"model": len(given) - 75, "label": 75}
+    assert set(buildings["type"]) <= set(SEVEN.classes)
+    assert buildings["confidence"].between(1 / 7, 1).all()
+
+    nodes = pd.read_parquet(result.folder / "graph/nodes")
+    assert {"node", "id", "tile", *FOOTPRINT_FEATURES} < set(nodes)
+    assert sorted(nodes["node"]) == sorted(buildings["node"])
+    assert nodes["tile"].nunique() > 4
+    assert edges_of(result) == sorted((b, a) for a, b in edges_of(result))
+    assert len(pd.read_parquet(result.folder / "graph/labels")) == 75
+    assert pd.read_parquet(result.folder / "pois.parquet")["id"].tolist() == layers["pois"]["id"].tolist()
+    assert list(pd.read_parquet(result.folder / "rejected.parquet")) == ["layer", "id", "reason", "row"]
+
+    record = json.loads((result.folder / "run.json").read_text())
+    assert list(record["seconds"]) == ["check", "ingest", "labels", "pois", "rules", "graph", "train", "publish"]
+    assert record["training"]["held_out"]["count"] == 7
+    assert "scheme seven" in result.summary()
+
+
+def test_until_and_failure_leave_a_finished_result_as_it_was(town, tmp_path, monkeypatch):
+    options, _, result = town
+    before = public_files(result.folder)
+    assert "leaves as it is" in bfr.run(**options, until="rules").summary()
+    with pytest.raises(bfr.InputError, match="holds a result for buildings"):
+        bfr.run_pois(pois=options["pois"], out=options["out"])
+    with pytest.raises(bfr.InputError, match=r"parcels.parquet has no row that can be used.*not a polygon"):
+        bfr.run(**options | save(tmp_path, parcels=layer([shapely.Point(0, 0)], "z", category=["3192"])))
+    monkeypatch.setattr("bfr.publish.write_pois", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        bfr.run(**options)
+    assert public_files(result.folder) == before
+
+
+def test_new_labels_need_no_spark_and_the_trainer_can_run_elsewhere(town, tmp_path, monkeypatch):
+    options, *_ = town
+    monkeypatch.setattr(Runner, "spark", property(lambda _: pytest.fail("Spark was started")))
+    options = options | save(tmp_path, labels={"b001": "жилой", "b100": "склад"})
+    bfr.run(**options, until="graph")
+    no_java = os.environ | {"JAVA_HOME": "/nowhere", "PATH": ""}
+    subprocess.run([sys.executable, JOBS / "train.py", options["out"]], env=no_java, check=True)
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("trained twice"))
+    assert set(pd.read_parquet(bfr.run(**options).folder / "buildings.parquet")["type"]) == {"жилой", "склад"}
+
+
+def test_beijing_ignores_labels_and_matches_the_oracle(town):
+    options, layers, _ = town
+    result = bfr.run(**options, method="beijing")
+    buildings = pd.read_parquet(result.folder / "buildings.parquet")
+    expected = {name: verdict[:2] for name, verdict in oracles.rules(**layers, scheme=SEVEN).items()}
+    assert {b.id: (b.type, b.source) for b in buildings.itertuples()} == expected
+    assert "ignored" in result.summary()
+    assert not (result.folder / "graph").exists()
+
+
+def test_one_building_and_nothing_else(tmp_path):
+    result, buildings = run(tmp_path, {"buildings": layer([block(0, 0, 20, 10)], "b")})
+    assert buildings[["type", "confidence", "source"]].to_numpy().tolist() == [[None, 0, "none"]]
+    node = pd.read_parquet(result.folder / "graph/nodes").iloc[0]
+    assert (node["density"], node["rectangle_area"]) == pytest.approx((0.00637, 200), abs=5e-6)
+    assert node[["height", "poi_home"]].isna().all()
+    assert edges_of(result) == []
+
+
+def test_two_buildings_with_two_labels(tmp_path):
+    layers = {"buildings": layer([block(0, 0), block(900, 0)], "b"), "labels": {"b000": "office", "b001": "hotel"}}
+    result, buildings = run(tmp_path, layers, method="nanjing")
+    assert buildings["type"].tolist() == ["office", "hotel"]
+    assert edges_of(result) == [("b000", "b001"), ("b001", "b000")]
+
+
+def test_a_line_of_buildings_with_one_poi_no_closed_road_and_labels_of_one_class(tmp_path):
+    layers = {
+        "buildings": layer([block(300 * i, 300 * i) for i in range(4)], "b"),
+        "pois": layer(shapely.points([(0, 0), (5000, 0)]), "p", category=["141203", "991400"], name=[None, "东门"]),
+        "roads": layer([shapely.LineString([(0, 50), (900, 50)])], "r", category=["31930"]),
+        "labels": {"b003": "hotel"},
+    }
+    result, buildings = run(tmp_path, layers)
+    assert buildings["type"].tolist() == ["school", "school", "school", "hotel"]
+    assert buildings["source"].tolist() == ["type_ratio", "area_ratio", "area_ratio", "label"]
+    assert [(a, b) for a, b in edges_of(result) if a < b] == [("b000", "b001"), ("b001", "b002"), ("b002", "b003")]
+    assert pd.read_parquet(result.folder / "pois.parquet")["source"].tolist() == ["category", "default"]
+
+
+def test_repeats_and_faults_are_all_accounted_for(tmp_path):
+    a, b, c, d, e = (block(50 * i, 0) for i in range(5))
+    buildings = layer([a, a.reverse(), a, b, c, None, d, e, e], "b").assign(id=[2, 1, 1, 5, 5, 6, 7, 8, 9])
+    buildings = buildings.assign(
+        Type=pd.Categorical(list("abcdefghi")),
+        type=pd.array([2**60 + 1, *[None] * 8], "Int64"),
+        built=pd.Timestamp("2020-01-01 00:00:00.000000001"),
+    )
+    pois = layer(shapely.points([(0, 0)] * 4), "p", category=["050100", "050100", "060100", None])
+    options = save(tmp_path, buildings=buildings, pois=pois.assign(id=["p", "p", "p", "q"]))
+    (tmp_path / "labels.csv").write_text("id,label\n5,office\n6,office\n7,hotel\n7,Hotel\n8,office\n9,hotel\n1,\n")
+    result = bfr.run(**options, labels=tmp_path / "labels.csv", out=tmp_path / "out")
+
+    found = gpd.read_parquet(result.folder / "buildings.parquet")
+    own = found.drop(columns="type").rename(columns={"input_Type": "Type", "input_type": "type"})[buildings.columns]
+    pd.testing.assert_frame_equal(own, buildings.drop(5).reset_index(drop=True))
+    assert found["duplicate_of"].fillna(0).tolist() == [1, 0, 1, 0, 0, 0, 0, 8]
+    assert found["type"].tolist() == ["retail"] * 5 + ["hotel"] + ["retail"] * 2
+    assert found["confidence"][0] == 0.5  # the repeated restaurant has one vote
+    assert sum(result.record["results"]["buildings"]["type"].values()) == result.record["graph"]["nodes"] == 5
+    assert pd.read_parquet(result.folder / "rejected.parquet")[["layer", "id", "reason"]].to_numpy().tolist() == [
+        ["buildings", "6", "no geometry"],
+        ["pois", "p", "exact repeat of another row"],
+        ["pois", "q", "no category"],
+        ["labels", "5", "its id names several buildings"],
+        ["labels", "6", "matches no building"],
+        ["labels", "7", "repeats another label of the building"],
+        ["labels", "8", "conflicts with another label of the building"],
+        ["labels", "9", "conflicts with another label of the building"],
+        ["labels", "1", "no label"],
+    ]
+
+
+def test_rows_keep_their_order_across_batches_and_get_ids_if_they_lack_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("bfr.inputs.geoparquet.BATCH_ROWS", 3)
+    shapes = [block(20 * i, 0) if i % 7 else None for i in range(60)]
+    given = layer(shapes, "b", n=range(60)).assign(id=["x", None] * 30).rename_geometry("outline")
+    given.to_parquet(tmp_path / "b.parquet", geometry_encoding="geoarrow")
+    result = bfr.run(buildings=tmp_path / "b.parquet", method="beijing", out=tmp_path / "out")
+    found = gpd.read_parquet(result.folder / "buildings.parquet")
+    kept = given[given.geometry.notna()]
+    assert (found["n"].tolist(), found["input_id"].tolist()) == (kept["n"].tolist(), kept["id"].tolist())
+    assert found.geometry.tolist() == kept.geometry.tolist()
+    assert found.crs == CRS
+    assert found["id"][found["input_id"].isna()].str.startswith("bfr-").all()
+
+
+def test_bfr_pois_gives_the_same_from_the_command_line_and_under_spark_submit(tmp_path, capsys):
+    names = ["康盛工业园区", "康盛工业园区东门", "长椅"]
+    pois = layer(shapely.points([(0, 0)] * 3), "p", name=names, category=["120100", "991400", "180000"])
+    flags = ["--pois", save(tmp_path, pois=pois)["pois"].as_posix(), "--method", "beijing", "--out"]
+    assert main(["pois", *flags, str(tmp_path / "plain")]) == 0
+    assert "similar_name 1" in capsys.readouterr().out
+    plain = pq.read_table(tmp_path / "plain/pois.parquet")
+    assert plain["type"].to_pylist() == ["office", "office", None]
+
+    submit = [Path(pyspark.__file__).parent / "bin/spark-submit", "--packages", SEDONA_JARS[SPARK_VERSION]]
+    submit += ["--master", "local[2]", "--conf", "spark.sql.shuffle.partitions=2"]
+    python = {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(Path(pyspark.__file__).parent)}
+    job = subprocess.run(
+        [*submit, JOBS / "pois.py", *flags, tmp_path / "job"], env=os.environ | python, capture_output=True
+    )
+    assert job.returncode == 0, job.stdout.decode()[-2000:]
+    assert pq.read_table(tmp_path / "job/pois.parquet").equals(plain)

@@ -1,0 +1,29 @@
+import pytest
+
+from bfr_spark.session import sedona_session
+
+# Several partitions, and no broadcast, which would hide the partitioned joins.
+FORCED = {
+    "spark.master": "local[2]",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m",
+    "spark.sql.shuffle.partitions": 3,
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.autoBroadcastJoinThreshold": -1,
+    "spark.sql.execution.arrow.maxRecordsPerBatch": 97,
+    "sedona.join.autoBroadcastJoinThreshold": -1,
+}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    with sedona_session(FORCED, tmp_path_factory.mktemp("spark") / "spark.log") as session:
+        yield session
+
+
+@pytest.fixture
+def keep(spark, tmp_path):
+    from bfr_core.storage import Location
+    from bfr_spark.parquet import scratch
+
+    with scratch(spark, Location.of(str(tmp_path))) as keep:
+        yield keep

@@ -1,0 +1,91 @@
+from importlib.resources import files
+
+import pytest
+
+from bfr_core import kinds
+from bfr_core.categories import read_category
+from bfr_core.schemes import FOUR, SEVEN, SIX
+
+TABLE_1 = {
+    "retail": "01 02 03 04 06 07 08 0906 0907",
+    "restaurant": "05",
+    "hospital": "09",
+    "hotel": "10",
+    "school": "1412",
+    "office": "11 13 14 16 17 1201 120201 120202 1501 1502 1503 1504 1510",
+    "residence": "12",
+    "unclassified": "190403 9910 9914 990000",
+    None: "15 18 19 20 22 97 98 99 1603",
+}
+NANJING = {
+    "residential": "10 12 130106",
+    "educational": "1412 1413",
+    "communal": "08 11 13 20 14 09",
+    "commercial": "01 02 03 04 05 06 07 0906 0907 16 17 1201 120201 120202 1501 1502 1503 1504 1510",
+    "unclassified": TABLE_1["unclassified"],
+    None: "15 18 19 22 97 98 99 1603",
+}
+TABLE_2 = {
+    "residence": [3192],
+    "office": [3193, 3197, 3198],
+    "hospital": [3194],
+    "school": [3195, 5640],
+    "retail": [36126, 36130],
+    "hotel": [3201],
+    None: [4125, 5644, 31642, 41124, 41150, *range(4128, 4145), 41472, 6301, 3185, 5636, 5650, 3177, 3174, 5643],
+}
+
+
+def class_of(category, layer, scheme):
+    kind = read_category(category, layer).kind
+    assert kind != kinds.UNKNOWN
+    return kind if kind == kinds.UNCLASSIFIED else scheme.class_of.get(kind)
+
+
+@pytest.mark.parametrize(("scheme", "table"), [(SEVEN, TABLE_1), (FOUR, NANJING)], ids=["seven", "four"])
+def test_every_amap_code_gets_the_papers_class(scheme, table):
+    by_prefix = {prefix: name for name, prefixes in table.items() for prefix in prefixes.split()}
+    for top in {prefix[:2] for prefix in by_prefix}:
+        for code in (f"{top}{middle:02}{low:02}" for middle in range(17) for low in range(9)):
+            longest = max((prefix for prefix in by_prefix if code.startswith(prefix)), key=len)
+            assert class_of(code, "pois", scheme) == by_prefix[longest], code
+
+
+def test_baidu_parcels_get_the_papers_class():
+    for name, codes in TABLE_2.items():
+        assert {class_of(str(code), "parcels", SEVEN) for code in codes} == {name}
+
+
+@pytest.mark.parametrize(
+    ("category", "layer", "kind"),
+    [
+        ("50100", "pois", "food"),
+        ("50100.0", "pois", "food"),
+        ("100100|050100", "pois", "hotel"),
+        ("550000|050100", "pois", "food"),
+        (" Amenity = School", "pois", "school"),
+        ("shop=anything", "pois", "shop"),
+        ("amenity=cafe;bar", "pois", "food"),
+        ("amenity=bench", "pois", "unrelated"),
+        ("amenity=nonsense", "pois", "unknown"),
+        ("landuse=garages", "parcels", "garage"),
+        ("31930", "roads", "main_road"),
+        ("31900", "roads", "street"),
+        ("highway=trunk", "roads", "main_road"),
+        ("secondary", "roads", "through_road"),
+    ],
+)
+def test_categories_as_people_write_them(category, layer, kind):
+    assert read_category(category, layer).kind == kind
+
+
+def test_hotels_are_residential_only_in_four():
+    assert (FOUR.class_of["hotel"], SIX.class_of["hotel"]) == ("residential", "commercial")
+
+
+@pytest.mark.parametrize("table", [file.name for file in (files("bfr_core") / "data/categories").iterdir()])
+def test_tables_use_only_declared_kinds_and_name_a_category_once(table):
+    rows = kinds.data_rows(f"categories/{table}")
+    allowed = kinds.ROAD_KINDS if "roads" in table else (*kinds.KINDS, kinds.UNCLASSIFIED)
+    assert {row["kind"] for row in rows} <= {*allowed, kinds.UNRELATED}
+    assert len({row["category"] for row in rows}) == len(rows)

@@ -1,0 +1,43 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FORBIDDEN = {
+    "bfr_core": {"bfr", "bfr_spark", "bfr_training", "pyspark", "sedona", "torch", "torch_geometric"},
+    "bfr_spark": {"bfr", "bfr_training", "torch", "torch_geometric"},
+    "bfr_spark/arrays": {"pyspark", "sedona"},
+    "training/bfr_training": {"bfr", "bfr_spark", "pyspark", "sedona"},
+    "bfr": {"torch", "torch_geometric"},
+}
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")[0]
+
+
+@pytest.mark.parametrize("package", FORBIDDEN)
+def test_imports_point_one_way(package):
+    files = list((ROOT / package).rglob("*.py"))
+    assert files
+    assert not [(file.name, name) for file in files for name in imported(file) if name in FORBIDDEN[package]]
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [
+        ("bfr_training.job", ["pyspark", "sedona", "shapely", "pyproj", "pydantic", "geopandas"]),
+        ("bfr.pipeline", ["torch", "torch_geometric"]),
+    ],
+)
+def test_each_half_loads_without_the_others_libraries(module, absent):
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {module}"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert loaded.returncode == 0, loaded.stderr
