@@ -4,13 +4,15 @@ These are plain dataclasses so that the trainer can read them on a bare GPU imag
 them with pydantic, which takes its bounds from each field's metadata.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Method = Literal["best", "beijing", "nanjing"]
 Until = Literal["ingest", "pois", "rules", "graph", "train"]
 SPATIAL_LAYERS = ("buildings", "pois", "parcels", "roads")
-LAYERS = (*SPATIAL_LAYERS, "labels")
+LAYERS = (*SPATIAL_LAYERS, "labels", "boundary")
+BOX = re.compile(r"\s*[-+]?[\d.]+([\s,;]+[-+]?[\d.]+){3}\s*")  # a boundary given as west, south, east, north
 
 
 def bounded(default: float, **bounds: float) -> Any:
@@ -23,9 +25,19 @@ class Section:
 
 @dataclass(frozen=True)
 class LayerSettings(Section):
-    path: str
+    path: tuple[str, ...] = ()  # files, folders or patterns
+    layer: str | None = None  # within a file that holds several
+    columns: dict[str, str] = field(default_factory=dict)  # by role
     crs: str | None = None
+    swap_axes: bool = False
     encoding: str | None = None
+    categories: str | None = None  # the user's table of category and kind
+
+
+@dataclass(frozen=True)
+class LabelSettings(LayerSettings):
+    column: str | None = None  # of the footprints
+    map: str | None = None  # the user's table of label and class
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class NameSettings(Section):
     # The paper asks for more than 0.85 of a library that rounds to two decimals first.
     min_similarity: float = bounded(0.855, gt=0, le=1)
     prefix_weight: float = bounded(0.1, ge=0, lt=0.25)
+    stem_distance: float = bounded(1500.0, ge=0)  # how far a gate may be from its namesake, under `best`
 
 
 @dataclass(frozen=True)
@@ -64,9 +77,11 @@ class TrainingSettings(Section):
     head_width: int = bounded(16, ge=1)
     dropout: float = bounded(0.1, ge=0, lt=1)
     learning_rate: float = bounded(0.001, gt=0)
+    weight_decay: float = bounded(0.003, ge=0)
+    feature_noise: float = bounded(0.3, ge=0)  # in standard deviations
     max_steps: int = bounded(2000, ge=1)
     validate_every: int = bounded(10, ge=1)
-    patience: int = bounded(500, ge=1)
+    patience: int = bounded(700, ge=1)
     hidden_share: float = bounded(0.3, gt=0, le=1)
     tiles_per_step: int = bounded(4, ge=1)
     labels_per_step: int = bounded(192, ge=1)
@@ -77,12 +92,17 @@ class TrainingSettings(Section):
 
 @dataclass(frozen=True)
 class Settings(Section):
-    out: str
+    out: str | None = None
     buildings: LayerSettings | None = None
     pois: LayerSettings | None = None
     parcels: LayerSettings | None = None
     roads: LayerSettings | None = None
-    labels: LayerSettings | None = None
+    labels: LabelSettings | None = None
+    osm: str | None = None
+    boundary: LayerSettings | None = None
+    context: float = bounded(1000.0, ge=0, le=50_000)  # metres beyond the boundary
+    height_unit: Literal["m", "ft"] = "m"
+    check_alignment: bool = True
     scheme: str | None = None
     method: Method = "best"
     until: Until | None = None

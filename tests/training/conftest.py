@@ -15,7 +15,7 @@ from bfr_core.training_job import TrainingJob
 from bfr_core.work import Stage
 from bfr_spark.arrays import triangulation
 
-QUICK = TrainingSettings(max_steps=120, learning_rate=0.02, heads=2, head_width=8, tiles_per_step=2, device="cpu")
+QUICK = TrainingSettings(max_steps=200, learning_rate=0.02, heads=2, head_width=8, tiles_per_step=2, device="cpu")
 
 
 class Quarters:

@@ -90,7 +90,9 @@ def test_tiles_give_what_the_whole_graph_gives(town, tmp_path, layers):
     labels, roles = split.look_up(keys)
     edges = torch.tensor(np.stack([pc.index_in(town.edges[end], town.nodes["node"]) for end in ("source", "target")]))
     lengths = torch.tensor(encoder.edges(town.edges))
-    x = model.add_labels(torch.tensor(encoder.nodes(town.nodes)), torch.tensor(labels), torch.tensor(roles > 0))
+    x = model.add_labels(
+        model.embed(torch.tensor(encoder.nodes(town.nodes))), torch.tensor(labels), torch.tensor(roles > 0)
+    )
     for conv, norm in zip(model.hidden, model.norms, strict=True):
         x = norm(conv(x, edges.long(), lengths)).relu()
     whole = pd.DataFrame(model.output(x, edges.long(), lengths).numpy(), keys)

@@ -11,6 +11,7 @@ from bfr_core.schemes import Scheme
 
 LONG_TAILED = ("height", "radius", "rectangle_area", "shape")
 PLAIN = ("compactness", "complexity", "density")
+MEASURES = len(LONG_TAILED) + len(PLAIN) + 2  # the first columns, with two for orientation; the rest are flags
 MAX_DEVIATIONS = 6
 TYPICAL_EDGE = 20.0  # metres
 

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn import Module
+from torch.nn.functional import cross_entropy, one_hot
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from bfr_core.settings import TrainingSettings
 from bfr_training.batches import Batch, batch_for, joined
+from bfr_training.encoding import MEASURES
 from bfr_training.patches import Patch, Patches
 from bfr_training.split import Role
 from bfr_training.unimp import UniMP
 
+AVERAGING = 0.98
 Question = tuple[Batch, np.ndarray]  # a batch, and its targets' labels
 
 
@@ -27,8 +31,13 @@ def class_weights(labels: np.ndarray, classes: int, power: float) -> Tensor:
 def fit(model: UniMP, patches: Patches, weights: Tensor, settings: TrainingSettings) -> dict[str, Any]:
     """Leave the model at its best checkpoint, or its last if no label is set aside to choose by."""
     rng = np.random.default_rng(settings.seed)
-    optimiser = torch.optim.Adam(model.parameters(), lr=settings.learning_rate)
-    supply = np.array([len(patch.with_role(Role.TRAIN)) for patch in patches])
+    optimiser = torch.optim.Adam(
+        model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
+    # A running average of the weights is steadier than any one step, so a few validation labels can choose well.
+    averaged = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING))
+    odds = weights.cpu().numpy().astype(float)
+    supply = np.array([odds[patch.labels[patch.with_role(Role.TRAIN)]].sum() for patch in patches])
     validation = _validation(patches, settings.layers, weights.device)
 
     curve: list[dict[str, float]] = []
@@ -36,29 +45,37 @@ def fit(model: UniMP, patches: Patches, weights: Tensor, settings: TrainingSetti
     for step in range(1, settings.max_steps + 1):
         model.train()
         drawn = rng.choice(len(supply), settings.tiles_per_step, p=supply / supply.sum())
-        batch, truth = _together([_hide_labels(patches.load(i), rng, settings) for i in drawn], weights.device)
-        loss = cross_entropy(model(batch), truth, weights)
+        batch, truth = _together([_hide_labels(patches.load(i), odds, rng, settings) for i in drawn], weights.device)
+        batch.features[:, :MEASURES] += settings.feature_noise * torch.randn_like(batch.features[:, :MEASURES])
+        loss = cross_entropy(model(batch), truth)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+        averaged.update_parameters(model)
 
         if validation and (step % settings.validate_every == 0 or step == settings.max_steps):
-            curve.append({"step": step, "training_loss": loss.item(), **_validate(model, *validation, weights)})
+            curve.append(
+                {"step": step, "training_loss": loss.item(), **_validate(averaged.module, *validation, weights)}
+            )
             if curve[-1]["validation_loss"] <= best_loss:
-                best_loss, best_step, best_state = curve[-1]["validation_loss"], step, deepcopy(model.state_dict())
+                best_loss, best_step, best_state = (
+                    curve[-1]["validation_loss"],
+                    step,
+                    deepcopy(averaged.module.state_dict()),
+                )
             elif step - best_step >= settings.patience:
                 break
-    if best_state:
-        model.load_state_dict(best_state)
+    model.load_state_dict(best_state or averaged.module.state_dict())
     return {"steps": step, "best_step": best_step, "curve": curve}
 
 
-def _hide_labels(patch: Patch, rng: np.random.Generator, settings: TrainingSettings) -> Question:
-    shown = (patch.roles == Role.TRAIN) & (rng.random(len(patch.roles)) >= settings.hidden_share)
+def _hide_labels(patch: Patch, odds: np.ndarray, rng: np.random.Generator, settings: TrainingSettings) -> Question:
+    """Targets are drawn by their class's weight, so that a small batch still meets the rare classes."""
     own = patch.with_role(Role.TRAIN)
-    hidden = own[~shown[own]] if not shown[own].all() else rng.choice(own, 1)
-    targets = rng.permutation(hidden)[: -(-settings.labels_per_step // settings.tiles_per_step)]
-    return batch_for(patch, targets, shown, settings.layers), patch.labels[targets]
+    chance = odds[patch.labels[own]]
+    drawn = rng.choice(own, -(-settings.labels_per_step // settings.tiles_per_step), p=chance / chance.sum())
+    shown = (patch.roles == Role.TRAIN) & (rng.random(len(patch.roles)) >= settings.hidden_share)
+    return batch_for(patch, drawn, shown, settings.layers), patch.labels[drawn]
 
 
 def _validation(patches: Patches, layers: int, device: torch.device) -> tuple[Batch, Tensor] | None:
@@ -76,9 +93,11 @@ def _together(questions: Sequence[Question], device: torch.device) -> tuple[Batc
 
 
 @torch.no_grad()
-def _validate(model: UniMP, batch: Batch, truth: Tensor, weights: Tensor) -> dict[str, float]:
-    scores = model.eval()(batch)
+def _validate(model: Module, batch: Batch, truth: Tensor, weights: Tensor) -> dict[str, float]:
+    """The loss is Brier's, which is bounded: under cross-entropy one rare, confident miss would stop training."""
+    chances = model.eval()(batch).softmax(dim=1)
+    errors = (chances - one_hot(truth, len(weights))).square().sum(dim=1)
     return {
-        "validation_loss": cross_entropy(scores, truth, weights).nan_to_num().item(),
-        "validation_accuracy": (scores.argmax(dim=1) == truth).float().mean().item(),
+        "validation_loss": (errors @ weights[truth] / weights[truth].sum()).nan_to_num().item(),
+        "validation_accuracy": (chances.argmax(dim=1) == truth).float().mean().item(),
     }
