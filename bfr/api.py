@@ -16,14 +16,22 @@ def run(config: str | PathLike[str] | None = None, **options: Any) -> Result:
     """
     # Imported on use, so that `bfr --help` need not load Spark.
     from bfr.config import load_settings
-    from bfr.pipeline import type_buildings
+    from bfr.pipeline import run_pipeline
 
-    return type_buildings(load_settings(config, options))
+    return run_pipeline(load_settings(config, options))
 
 
 def run_pois(config: str | PathLike[str] | None = None, **options: Any) -> Result:
     """Type the POIs alone, as `bfr pois` does. Options are those of `run`."""
     from bfr.config import load_settings
-    from bfr.pipeline import type_pois
+    from bfr.pipeline import run_pipeline
 
-    return type_pois(load_settings(config, options))
+    return run_pipeline(load_settings(config, options), pois_only=True)
+
+
+def check(config: str | PathLike[str] | None = None, **options: Any) -> None:
+    """Print what a run would find in its inputs, as `bfr check` does, and raise InputError where it would stop."""
+    from bfr.checking import check_inputs
+    from bfr.config import load_settings
+
+    check_inputs(load_settings(config, options), print)

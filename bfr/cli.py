@@ -4,18 +4,28 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from typing import NoReturn, get_args
+from typing import Any, NoReturn, get_args
 
 import bfr
-from bfr_core.settings import LAYERS, SPATIAL_LAYERS, Method, Until
+from bfr_core.settings import BOX, LAYERS, Method, Until
 
 LAYER_HELP = {
     "buildings": "footprints, with id, height and floors if you have them",
     "pois": "points of interest, with category and name",
     "parcels": "land-use polygons, with category",
     "roads": "road lines, with category",
-    "labels": "known types: a table with id and label",
+    "labels": "known types, by id or as points or polygons; a later file corrects an earlier one",
+    "boundary": "limit the output to a file's polygons, or to a box: west,south,east,north",
 }
+LAYER_OPTIONS: dict[str, dict[str, Any]] = {
+    "crs": {"metavar": "CRS", "help": "anything that pyproj knows, gcj02 or bd09; overrides the file's own"},
+    "layer": {"metavar": "NAME", "help": "the layer or sheet, in a file that holds several"},
+    "columns": {"metavar": "ROLE=NAME,...", "help": "columns whose names are unusual; NAME may be none"},
+    "encoding": {"metavar": "NAME", "help": "of a CSV or Shapefile, such as gbk"},
+    "swap-axes": {"action": "store_const", "const": True, "help": "the file has latitude first"},
+    "categories": {"metavar": "CSV", "help": "your own table of category and kind"},
+}
+EPILOG = "The options shown for --pois exist for each layer, such as --buildings-crs and --labels-columns."
 
 
 class Parser(argparse.ArgumentParser):
@@ -28,37 +38,52 @@ def parser() -> Parser:
     top.add_argument("--version", action="version", version=f"bfr {bfr.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
-    run = _command(commands, "run", "Type every building.", LAYERS)
-    run.add_argument("--method", choices=get_args(Method), help="default: best")
-    run.add_argument("--until", choices=get_args(Until), help="stop after this stage")
-    run.set_defaults(action=bfr.run)
+    for name, purpose, action in (
+        ("run", "Type every building.", bfr.run),
+        ("check", "Say what a run would find in its inputs, in seconds and without Spark.", bfr.check),
+    ):
+        command = _command(commands, name, purpose, LAYERS)
+        command.add_argument("--method", choices=get_args(Method), help="default: best")
+        command.add_argument("--until", choices=get_args(Until), help="stop after this stage")
+        command.add_argument("--labels-column", metavar="NAME", help="take labels from this column of the footprints")
+        command.add_argument("--labels-map", metavar="CSV", help="label and class: renames, merges or ignores labels")
+        command.add_argument("--height-unit", choices=("m", "ft"), help="default: m")
+        command.add_argument(
+            "--no-alignment-check", dest="check_alignment", action="store_const", const=False, help="trust the CRSs"
+        )
+        command.set_defaults(action=action)
 
-    pois = _command(commands, "pois", "Type gates and building numbers by their names.", ("pois", "roads"))
+    pois = _command(commands, "pois", "Type gates and building numbers by their names.", ("pois", "roads", "boundary"))
     pois.add_argument("--method", choices=("best", "beijing"), help="default: best")
     pois.set_defaults(action=bfr.run_pois)
     return top
 
 
 def _command(commands: argparse._SubParsersAction, name: str, purpose: str, layers: Sequence[str]) -> Parser:
-    command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+    command = commands.add_parser(name, help=purpose, description=purpose, epilog=EPILOG, allow_abbrev=False)
     command.add_argument("config", nargs="?", metavar="CONFIG.toml", help="a run file; flags override it")
     command.add_argument("--out", metavar="DIR", help="the run folder")
     command.add_argument("--scheme", metavar="S", help="seven, four, six, labels, or a CSV of kind and class")
     command.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as training.seed=1"
     )
+    command.add_argument("--osm", metavar="FILE", help="an OpenStreetMap extract, for each layer that is not given")
     for layer in layers:
-        group = command.add_argument_group(layer)
-        group.add_argument(f"--{layer}", metavar="FILE", help=LAYER_HELP[layer])
-        if layer in SPATIAL_LAYERS:
-            group.add_argument(f"--{layer}-crs", metavar="CRS", help="overrides the file's own")
-        else:
-            group.add_argument(f"--{layer}-encoding", metavar="NAME", help="default: UTF-8")
+        command.add_argument(f"--{layer}", nargs="+", action="extend", metavar="FILE", help=LAYER_HELP[layer])
+        for option, details in LAYER_OPTIONS.items():
+            command.add_argument(
+                f"--{layer}-{option}", **details | ({} if layer == "pois" else {"help": argparse.SUPPRESS})
+            )
     return command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(arguments))
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # argparse would take a box that starts west of Greenwich for an option, unless it holds a space.
+    options = vars(parser().parse_args([f" {word}" if BOX.fullmatch(word) else word for word in words]))
+    for layer in LAYERS:  # a run file that follows a layer's files
+        if options.get(layer) and options[layer][-1].endswith(".toml") and not options["config"]:
+            options["config"] = options[layer].pop()
     action = options.pop("action")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bfr").setLevel(logging.INFO)
@@ -68,7 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if not equals:
                 raise bfr.InputError(f"--set takes KEY=VALUE, not {assignment!r}.")
             options[key.strip()] = value.strip()
-        print(action(**options).summary())
+        if result := action(**options):
+            print(result.summary())
     except bfr.InputError as error:
         print(f"bfr: {error}", file=sys.stderr)
         return 2

@@ -12,11 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from bfr_core.errors import InputError
 from bfr_core.schemes import BUILT_IN, FROM_LABELS
-from bfr_core.settings import LAYERS, LayerSettings, Settings
+from bfr_core.settings import BOX, LAYERS, LabelSettings, LayerSettings, Settings
 
 Key = tuple[str, ...]
 SCHEME_NAMES = (*BUILT_IN, FROM_LABELS)
-CHOICES = (("method",), ("until",), ("training", "device"))
+CHOICES = (("method",), ("until",), ("height_unit",), ("training", "device"))
+PATH_OPTIONS = ("path", "categories", "map")
 
 
 def load_settings(config: str | os.PathLike[str] | None, options: Mapping[str, Any]) -> Settings:
@@ -31,12 +32,21 @@ def load_settings(config: str | os.PathLike[str] | None, options: Mapping[str, A
                 raise InputError(f"{'.'.join(key)!r} is not a setting: {part} takes a single value.")
         section[key[-1]] = value
     try:
-        return TypeAdapter(Settings).validate_python(nested)
+        return _complete(TypeAdapter(Settings).validate_python(nested))
     except ValidationError as faults:
-        fault = min(faults.errors(), key=lambda fault: fault["type"] == "missing")
+        fault = faults.errors()[0]
         key = tuple(map(str, fault["loc"]))
         in_file = any(name[: len(key)] == key for name in from_file.keys() - from_options.keys())
         raise InputError(f"{config}: " * in_file + _explain(key, fault["type"], fault["msg"], fault["input"])) from None
+
+
+def _complete(settings: Settings) -> Settings:
+    for name in LAYERS:
+        layer = getattr(settings, name)
+        from_extract = settings.osm and name != "boundary" and not (layer and (layer.crs or layer.swap_axes))
+        if layer and not (layer.path or from_extract or getattr(layer, "column", None)):
+            raise InputError(f"There are settings for {name}, but no --{name}.")
+    return settings
 
 
 def _read_file(file: Path) -> dict[Key, Any]:
@@ -52,12 +62,20 @@ def _read_file(file: Path) -> dict[Key, Any]:
 
 
 def _is_path(key: Key, value: object) -> bool:
-    return key == ("out",) or key[1:] == ("path",) or (key == ("scheme",) and value not in SCHEME_NAMES)
+    return (
+        key in (("out",), ("osm",))
+        or (key == ("scheme",) and value not in SCHEME_NAMES)
+        or (key[0] in LAYERS and len(key) == 2 and key[1] in PATH_OPTIONS)
+    )
 
 
 def _beside(file: Path, path: object) -> object:
     """A run file's paths start from the file, so that it works from any folder."""
-    return str(file.parent / Path(path).expanduser()) if isinstance(path, str) and path and "://" not in path else path
+    if isinstance(path, tuple):
+        return tuple(_beside(file, each) for each in path)
+    if not isinstance(path, str) or "://" in path or BOX.fullmatch(path):
+        return path
+    return str(file.parent / Path(path).expanduser())
 
 
 def _flattened(values: Mapping[str, Any], within: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -69,6 +87,8 @@ def _flattened(values: Mapping[str, Any], within: Key = ()) -> Iterator[tuple[Ke
             head = head.strip().lower().replace("-", "_")
             layer, _, option = head.partition("_")
             key = (*within, *((layer, option) if not within and layer in LAYERS and option else (head,)), *rest)
+        if key[1:] == ("columns",) and isinstance(value, str):
+            value = {role: column for role, _, column in (pair.partition("=") for pair in value.split(","))}
         if isinstance(value, Mapping):
             yield from _flattened(value, key)
         elif value is not None:
@@ -83,13 +103,16 @@ def _canonical(key: Key, value: Any) -> tuple[Key, Any]:
         value = value.strip().lower()
     if value == "":
         raise InputError(f"The setting {'.'.join(key)} is empty.")
-    return (*key, "path") if len(key) == 1 and key[0] in LAYERS else key, value
+    if key[0] in LAYERS and key[1:] in ((), ("path",)):
+        paths = value if isinstance(value, list | tuple) else [value]
+        if key[0] == "boundary" and all(isinstance(number, int | float) for number in paths):
+            paths = [",".join(map(str, paths))]
+        return (key[0], "path"), tuple(os.fspath(path) if isinstance(path, os.PathLike) else path for path in paths)
+    return key, value
 
 
 def _explain(key: Key, fault: str, message: str, value: object) -> str:
     name = ".".join(key)
-    if fault == "missing":
-        return f"Give --{key[0]}." if key == ("out",) else f"There are settings for {key[0]}, but no --{key[0]}."
     if fault == "unexpected_keyword_argument":
         close = get_close_matches(name, list(_setting_names()), n=1)
         return f"{name!r} is not a setting." + (f" Did you mean {close[0]!r}?" if close else "")
@@ -99,6 +122,6 @@ def _explain(key: Key, fault: str, message: str, value: object) -> str:
 def _setting_names() -> Iterator[str]:
     for field in fields(Settings):
         yield field.name
-        section = LayerSettings if field.name in LAYERS else field.default
+        section = {**dict.fromkeys(LAYERS, LayerSettings), "labels": LabelSettings}.get(field.name, field.default)
         if is_dataclass(section):
             yield from (f"{field.name}.{inner.name}" for inner in fields(section))

@@ -1,4 +1,4 @@
-"""The ingest stage's two halves: copy the layers into the run folder in batches, then let Spark clean them.
+"""The ingest stage's two halves: copy the layers, as they were read, into the run folder, then let Spark clean them.
 
 Spark gets only the columns that it works on. The user's own go round it, in `given/`, because it would change
 their types and take `Type` for `type`.
@@ -16,27 +16,28 @@ from bfr_core.storage import Location
 from bfr_core.tables import REJECTED
 from bfr_core.work import Summary
 from bfr_spark import stages
-
-PUBLISHED_LAYERS = ("buildings", "pois")
+from bfr_spark.ingest import Placing
 
 
 def ingest(runner: Runner, inputs: Inputs, out: Location) -> Summary:
+    placings = {}
     for name, layer in inputs.layers.items():
-        for number, (given, raw) in enumerate(layer.batches()):
-            part = f"part-{number:06}.parquet"
-            (out / "raw" / name / part).write_table(raw)
-            if name in PUBLISHED_LAYERS:
-                (out / "given" / name / part).write_table(given)
-    crs = {name: layer.crs for name, layer in inputs.layers.items()}
-    stages.ingest(runner.spark, out, out / "raw", crs, inputs.projection)
+        placings[name] = Placing(layer.coordinates, inputs.projection, inputs.boundary, runner.settings.context)
+        for part in layer.spool.files():
+            part.copy_to(out / part.parent.name / name / part.name)
+    stages.ingest(runner.spark, out, out / "raw", placings)
     (out / "raw").delete()
 
     rows = {name: _account_for(name, out) for name in inputs.layers}
     for name, counts in rows.items():
         if not counts["used"]:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in counts["reasons"].items())
-            raise InputError(f"{inputs.layers[name].source.name} has no row that can be used as {name}: {reasons}.")
-    return {"rows": rows}
+            raise InputError(f"{inputs.layers[name].origin} has no row that can be used as {name}: {reasons}.")
+    roles = {
+        name: {"id": None if layer.missing["id"] else layer.columns["id"], "name": layer.columns.get("name")}
+        for name, layer in inputs.layers.items()
+    }
+    return {"rows": rows, "roles": roles}
 
 
 def row_counts(total: int, reasons: Counter[str]) -> Summary:

@@ -1,43 +1,62 @@
-"""The labels stage: put each label on its building's node. It needs no Spark, so new labels repeat no spatial work."""
+"""The labels stage: one label for each building. It needs no Spark, so new labels repeat no spatial work."""
 
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bfr.ingest import row_counts
 from bfr.inputs.labels import Labels
+from bfr.inputs.tables import IGNORED
+from bfr.label_matching import match_labels
 from bfr_core.errors import InputError
-from bfr_core.settings import Settings
+from bfr_core.projection import Projection
 from bfr_core.storage import Location
 from bfr_core.tables import LABELS, REJECTED
 from bfr_core.work import Stage, Summary
 
 
-def attach_labels(labels: Labels, layers: Stage, settings: Settings, out: Location) -> Summary:
-    rows = labels.rows.copy()
-    is_labelled = pc.field("id").isin(pa.array(rows["id"].dropna(), pa.string())) & pc.field("reason").is_null()
-    named = (layers / "buildings").dataset().to_table(columns=["id", "node"], filter=is_labelled).to_pandas()
-    by_id = named.astype({"node": "Int64"}).groupby("id")["node"].agg(["first", "nunique"]).reindex(rows["id"])
-    rows["node"], rows["reason"] = by_id["first"].array, None
+def attach_labels(labels: Labels, layers: Stage, projection: Projection, out: Location) -> Summary:
+    matches = match_labels(labels, layers / "buildings", projection)
+    known, reasons = settle(labels.rows, matches)
+    counts = row_counts(len(reasons), Counter(reasons.dropna()))
+    if known.empty:
+        raise InputError(f"{labels.origin} has no label that can be used: {', '.join(counts['reasons'])}.")
+    rejected = labels.rows.assign(layer="labels", reason=reasons).dropna(subset="reason")
+    for table, schema, folder in ((known.sort_values("node"), LABELS, "labels"), (rejected, REJECTED, "rejected")):
+        (out / folder / "labels.parquet").write_table(pa.table(table[schema.names].to_dict("series"), schema))
+    return {"rows": {"labels": counts}, "classes": known["label"].nunique()}
 
-    def reject(faulty: np.ndarray, reason: str) -> None:
-        rows.loc[faulty & rows["reason"].isna(), "reason"] = reason
 
-    reject(rows["label"].isna(), "no label")
-    reject(rows["node"].isna(), "matches no building")
-    reject(by_id["nunique"].to_numpy() > 1, "its id names several buildings")
-    opinions = rows["label"].where(rows["reason"].isna()).groupby(rows["node"]).transform("nunique")
-    reject(opinions > 1, "conflicts with another label of the building")
-    reject(rows.duplicated(["node", "label", "reason"]), "repeats another label of the building")
+def settle(rows: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Each labelled `node` with its `label`, and for each row the reason why it labels nothing, if so."""
+    reached = matches["label"].value_counts().reindex(rows.index, fill_value=0)
+    faults = {
+        "no label": rows["label"].isna(),
+        "ignored by the label map": rows["label"] == IGNORED,
+        "matches no building": reached == 0,
+        "its id names several buildings": (reached > 1) & rows["geometry"].isna(),
+    }
+    reasons = _first_fault(faults)
 
-    used, rejected = rows[rows["reason"].isna()], rows[rows["reason"].notna()].assign(layer="labels")
-    counts = row_counts(len(rows), Counter(rejected["reason"]))
-    if used.empty:
-        raise InputError(f"{labels.name} has no label that can be used: {', '.join(counts['reasons'])}.")
-    if settings.method == "nanjing" and used["label"].nunique() < 2:
-        raise InputError(f"{labels.name}: --method nanjing needs two classes, and all usable labels are of one.")
-    for table, schema, file in ((used.sort_values("node"), LABELS, "labels"), (rejected, REJECTED, "rejected")):
-        (out / file / "labels.parquet").write_table(pa.Table.from_pydict(table[schema.names].to_dict("series"), schema))
-    return {"rows": {"labels": counts}, "classes": used["label"].nunique()}
+    votes = matches.rename(columns={"label": "at"}).join(rows[["file", "label"]], on="at").reset_index(drop=True)
+    votes = votes[reasons.isna().to_numpy()[votes["at"]]].sort_values("at")
+    overruled = votes["file"] < votes.groupby("node")["file"].transform("max")
+    opinions = votes["label"].mask(overruled).groupby(votes["node"])
+    faults = {
+        "corrected by a later file": overruled & (votes["label"] != opinions.transform("first")),
+        "conflicts with another label of the building": ~overruled & (opinions.transform("nunique") > 1),
+        "repeats another label of the building": overruled | votes.duplicated(["node", "file"]),
+    }
+    votes["reason"] = _first_fault(faults)
+    used = votes[votes["reason"].isna()]
+    # A polygon is used if it labels any building.
+    unused = votes[~votes["at"].isin(used["at"])].drop_duplicates("at")
+    reasons[unused["at"]] = unused["reason"].to_numpy()
+    return used[["node", "label"]], reasons
+
+
+def _first_fault(faults: dict[str, pd.Series]) -> pd.Series:
+    found = np.select(list(faults.values()), [np.array(reason, object) for reason in faults], np.array(None))
+    return pd.Series(found, next(iter(faults.values())).index, dtype=object)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.inputs.layer import GEOMETRY
 from bfr_core.storage import Location
 from bfr_core.work import Stage, Summary
 
@@ -44,14 +45,14 @@ def _write(
 ) -> Summary:
     parts, cleaned = (layers / "given" / layer).files(), (layers / layer).dataset()
     counts: dict[str, Counter[str]] = {"type": Counter(), "source": Counter()}
-    writer, first_row = None, 1
+    roles, writer, first_row = layers.summary["roles"][layer], None, 1
     with ExitStack() as files:
         for start in range(0, len(parts), PARTS_AT_ONCE):
             given = pa.concat_tables(part.read_table() for part in parts[start : start + PARTS_AT_ONCE])
             in_hand = (pc.field("row") >= first_row) & (pc.field("row") < first_row + len(given))
             rows = cleaned.to_table(["row", "id", *needs], in_hand & pc.field("reason").is_null()).sort_by("row")
             ours = answer(rows)
-            table = _side_by_side(given.take(rows["row"].to_numpy() - first_row), rows["id"], ours)
+            table = _side_by_side(given.take(rows["row"].to_numpy() - first_row), rows["id"], ours, roles)
             writer = writer or files.enter_context((out / f"{layer}.parquet").table_writer(table.schema))
             writer.write_table(table)
             first_row += len(given)
@@ -67,16 +68,15 @@ def _look_up(table: Location, key: str, keys: pa.ChunkedArray, *columns: str) ->
     return found.select(columns).take(pc.index_in(keys, found[key]))
 
 
-def _side_by_side(given: pa.Table, ids: pa.ChunkedArray, ours: pa.Table) -> pa.Table:
+def _side_by_side(given: pa.Table, ids: pa.ChunkedArray, ours: pa.Table, roles: dict[str, str | None]) -> pa.Table:
     metadata = {key.decode(): json.loads(value) for key, value in given.schema.metadata.items()}
-    roles = metadata.pop("bfr")
     answers = dict(zip(ours.column_names, ours.columns, strict=True))
     if roles["id"]:  # the user's ids serve as they are, whatever their type
         ids = given[roles["id"]]
         if "duplicate_of" in answers and pa.types.is_integer(ids.type):
             answers["duplicate_of"] = answers["duplicate_of"].cast(ids.type)
 
-    renamed = {roles["geometry"]: "geometry"} | ({roles["id"]: "id"} if roles["id"] else {})
+    renamed = {GEOMETRY: "geometry"} | ({roles["id"]: "id"} if roles["id"] else {})
     if "name" in answers and roles["name"] == "name":
         del answers["name"]
     reserved = {"id", "geometry", *answers}

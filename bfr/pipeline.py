@@ -14,44 +14,41 @@ from bfr_core.training_job import TrainingJob
 from bfr_spark import stages as spark
 
 
-def type_buildings(settings: Settings) -> Result:
-    if settings.buildings is None:
-        raise InputError("Give the footprints with --buildings.")
-    inputs = survey(settings)
-    with Runner(settings, inputs) as runner:
-        return publish(runner, inputs, _run_stages(runner, inputs, settings))
-
-
-def type_pois(settings: Settings) -> Result:
-    if settings.pois is None:
-        raise InputError("Give the POIs with --pois.")
-    if settings.method == "nanjing":
-        raise InputError("POIs alone are typed by --method best or beijing.")
-    settings = replace(settings, buildings=None, parcels=None, labels=None, until=None)
-    inputs = survey(settings)
-    with Runner(settings, inputs) as runner:
+def run_pipeline(settings: Settings, *, pois_only: bool = False) -> Result:
+    if settings.out is None:
+        raise InputError("Give the run folder with --out.")
+    if pois_only:
+        if settings.method == "nanjing":
+            raise InputError("POIs alone are typed by --method best or beijing.")
+        settings = replace(settings, until=None)
+    with survey(settings, pois_only=pois_only) as inputs, Runner(settings, inputs) as runner:
         return publish(runner, inputs, _run_stages(runner, inputs, settings))
 
 
 def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
     """Each stage is named with all that it depends on, and is skipped if the folder already holds it."""
     rule_scheme = inputs.rule_scheme
-    layers = runner.stage("ingest", inputs.layer_fingerprints, work=lambda out: ingest(runner, inputs, out))
+    layers = runner.stage("ingest", inputs.spatial_fingerprints, work=lambda out: ingest(runner, inputs, out))
     done = Stages(layers)
 
     if labels := inputs.labels:
         done.labels = runner.stage(
-            "labels", layers, labels.fingerprint, work=lambda out: attach_labels(labels, layers, settings, out)
+            "labels",
+            layers,
+            inputs.fingerprints["labels"],
+            work=lambda out: attach_labels(labels, layers, inputs.projection, out),
         )
+        if settings.method == "nanjing" and done.labels.summary["classes"] < 2:
+            raise InputError(f"{labels.origin}: --method nanjing needs two classes, and all usable labels are of one.")
     if settings.until == "ingest":
         return done
 
-    if settings.pois:
+    if "pois" in inputs.layers:
         done.pois = runner.stage(
-            *("pois", layers, rule_scheme, settings.names),
+            *("pois", layers, rule_scheme, settings.names, settings.method == "best"),
             work=lambda out: spark.pois(runner.spark, out, layers, rule_scheme, settings),
         )
-    if settings.until == "pois" or settings.buildings is None:
+    if settings.until == "pois" or "buildings" not in inputs.layers:
         return done
 
     done.rules = runner.stage(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bfr.inputs.findings import described
 from bfr.inputs.survey import Inputs
 from bfr.output_tables import write_buildings, write_pois
 from bfr.result import Result
@@ -17,6 +18,7 @@ from bfr_core.storage import Location
 from bfr_core.tables import LABELS, REJECTED
 from bfr_core.work import Stage, clear_stages
 
+FEW_WITH_EVIDENCE = 0.25
 SECRET = re.compile("secret|password|token|key|credential", re.IGNORECASE)
 
 
@@ -72,6 +74,8 @@ def _record(settings: Settings, inputs: Inputs, stages: Stages) -> dict[str, Any
     notes = list(inputs.notes)
     if settings.method == "best" and stages.rules and not stages.train and settings.until is None:
         notes.append("With no labels of two classes or more to learn from, the types come from the rules.")
+    if stages.rules and (direct := stages.rules.summary["direct_evidence"]) < FEW_WITH_EVIDENCE:
+        notes.append(f"Only {direct:.0%} of the buildings lie in a typed parcel or have a POI. The rest are inferred.")
     return {
         "version": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -80,7 +84,13 @@ def _record(settings: Settings, inputs: Inputs, stages: Stages) -> dict[str, Any
         "scheme": {"name": inputs.scheme.name, "classes": inputs.scheme.classes},
         "crs": inputs.projection.crs,
         "settings": asdict(settings) | {"spark": spark},
-        "inputs": inputs.described(),
+        "inputs": {
+            name: {
+                "sha256": fingerprint["sha256"],
+                "found": [described(layer) for layer in inputs.all_layers if layer.name == name],
+            }
+            for name, fingerprint in inputs.fingerprints.items()
+        },
         "rows": stages.ingest.summary["rows"] | (stages.labels.summary["rows"] if stages.labels else {}),
         "results": {},
         "graph": stages.graph and {"feature_version": FEATURE_VERSION, **stages.graph.summary},

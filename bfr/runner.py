@@ -12,9 +12,11 @@ from typing import Self
 
 from pyspark.sql import SparkSession
 
+from bfr.checking import overview
+from bfr.inputs.findings import one_line
 from bfr.inputs.survey import Inputs
 from bfr_core.errors import InputError
-from bfr_core.run_folder import RunFolder
+from bfr_core.run_folder import RunFolder, public_names
 from bfr_core.settings import Settings
 from bfr_core.storage import Location
 from bfr_core.training_job import JOB_FILE
@@ -27,24 +29,24 @@ log = logging.getLogger("bfr")
 class Runner:
     def __init__(self, settings: Settings, inputs: Inputs) -> None:
         self.settings, self.inputs = settings, inputs
-        self.folder = RunFolder(Location.of(settings.out))
+        self.folder = RunFolder(Location.of(str(settings.out)))
         self.seconds = {"check": inputs.seconds}
         self._claim, self._session = ExitStack(), ExitStack()
         self._spark: SparkSession | None = None
 
     def __enter__(self) -> Self:
-        outputs = ["rejected.parquet"] + ["pois.parquet"] * bool(self.settings.pois)
-        if self.settings.buildings:
-            outputs += ["buildings.parquet", "graph"]
-        elif "buildings" in (self.folder.record or {}).get("rows", {}):
+        outputs = public_names(self.inputs.layers)
+        if "buildings" not in self.inputs.layers and "buildings" in (self.folder.record or {}).get("rows", {}):
             raise InputError(
                 f"{self.folder.root} holds a result for buildings, which this would replace. Change --out."
             )
         self.folder.check(outputs, self.inputs.locations)
-        if not self.plan("ingest", self.inputs.layer_fingerprints).done:
+        if not self.plan("ingest", self.inputs.spatial_fingerprints).done:
             check_spark()
         self._claim.enter_context(self.folder.claim(outputs, self.inputs.locations))
         (self.folder.work / JOB_FILE).delete()
+        for line in (*map(one_line, self.inputs.all_layers), *overview(self.inputs)):
+            log.info("%s", line)
         return self
 
     def __exit__(self, *_: object) -> None:

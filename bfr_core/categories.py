@@ -1,12 +1,15 @@
-"""Providers' categories, looked up in their tables to give a kind."""
+"""Providers' categories, recognised by their form and looked up in their tables to give a kind."""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from bfr_core.kinds import UNKNOWN, data_rows
 
 CHINESE_PROVIDERS = ("amap", "baidu")
+PROVIDER_OF_TABLE = {"land_use": "overture"}  # any other table's name starts with its provider
 
 
 class Reading(NamedTuple):
@@ -16,31 +19,60 @@ class Reading(NamedTuple):
 
 def read_category(category: str, layer: str) -> Reading:
     """The kind of a category, and whose it is. Of several joined by `|`, the first that is known counts."""
-    readings = (_read_one(part.strip().casefold(), layer) for part in category.split("|"))
-    return next((reading for reading in readings if reading.kind != UNKNOWN), Reading(UNKNOWN))
+    for part in plain(category).split("|"):
+        for table, entry in _entries(part.strip(), layer):
+            if kind := _table(table).get(entry):
+                return Reading(kind, PROVIDER_OF_TABLE.get(table, table.split("_")[0]))
+    return Reading(UNKNOWN)
 
 
-def _read_one(category: str, layer: str) -> Reading:
-    code = re.fullmatch(r"([0-9]+)(?:\.0+)?", category)
+def normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def plain(category: str) -> str:
+    """The form in which categories are compared. A code loses what a spreadsheet may have done to it."""
+    text = normal(category)
+    code = re.fullmatch(r"'?([0-9]+)(?:[.,]0+)?", text)
+    return code[1].lstrip("0") or "0" if code else text
+
+
+def _entries(category: str, layer: str) -> Iterator[tuple[str, str]]:
+    """The tables and entries that could hold the category, the most exact first."""
+    code = plain(category)
+    if code.isascii() and code.isdigit():
+        yield from _code_entries(code, layer)
+    elif layer == "roads":
+        yield "osm_roads", category.removeprefix("highway=")
+    elif "=" in category:
+        key, _, value = (part.strip() for part in category.partition("="))
+        yield from (("osm", f"{key}={value.split(';')[0]}"), ("osm", f"{key}=*"))
+    else:
+        bare = re.sub(r"\s+", "_", category)
+        tables = ("overture", "osm_values") if layer == "pois" else ("land_use", "osm_values", "overture")
+        yield from ((table, bare) for table in tables)
+        yield from _name_entries([name.strip() for name in re.split("[;:,>]", category) if name.strip()])
+
+
+def _code_entries(code: str, layer: str) -> Iterable[tuple[str, str]]:
     if layer == "roads":
-        if code:
-            return Reading(_table("baidu_roads").get(code[1], "street"), "baidu")
-        return _first_of("osm", "osm_roads", category.removeprefix("highway="))
-    if code and layer == "parcels":
-        return _first_of("baidu", "baidu_parcels", code[1])
-    if code and len(code[1]) <= 6:
-        # Spreadsheets drop the leading zero. Codes grow two digits a level, and the longest prefix wins.
-        digits = code[1].zfill(len(code[1]) + len(code[1]) % 2)
-        return _first_of("amap", "amap", digits, digits[:4], digits[:2])
-    key, _, value = (part.strip() for part in category.partition("="))
-    return _first_of("osm", "osm", f"{key}={value.split(';')[0]}", f"{key}=*") if value else Reading(UNKNOWN)
+        return ("baidu_roads", code), ("baidu_roads", "*")
+    # Amap's codes grow two digits a level, and the longest prefix wins. Its outlines of estates carry them too.
+    digits = code.zfill(len(code) + len(code) % 2)
+    amap = [("amap", digits[:length]) for length in (6, 4, 2) if len(digits) <= 6]
+    return amap if layer == "pois" else [("baidu_parcels", code), *(amap if len(digits) == 6 else [])]
 
 
-def _first_of(provider: str, table: str, *categories: str) -> Reading:
-    kinds = _table(table)
-    return next((Reading(kinds[c], provider) for c in categories if c in kinds), Reading(UNKNOWN))
+def _name_entries(levels: list[str]) -> Iterator[tuple[str, str]]:
+    """The longest known path. The lower levels alone serve where the top one is in no official list."""
+    paths = [";".join(levels[:depth]) for depth in range(len(levels), 0, -1)]
+    for entry in (*paths, *reversed(levels)):
+        yield from (("amap_names", entry), ("baidu_names", entry))
 
 
 @cache
 def _table(name: str) -> dict[str, str]:
-    return {row["category"].casefold(): row["kind"] for row in data_rows(f"categories/{name}.csv")}
+    if name == "osm_values":  # exports such as Geofabrik's drop the key; a land use wins a clash
+        pairs = sorted(_table("osm").items(), key=lambda pair: pair[0].startswith("landuse="))
+        return {category.partition("=")[2]: kind for category, kind in pairs if not category.endswith("*")}
+    return {row["category"]: row["kind"] for row in data_rows(f"categories/{name}.csv")}

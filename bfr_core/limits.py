@@ -6,6 +6,9 @@ MAX_FOOTPRINT_VERTICES = 20_000
 MAX_VERTICES = 2_000_000  # in any other geometry
 MAX_NAME_LENGTH = 1_000  # characters
 MAX_CLASSES = 200
+MAX_UNPACKED_BYTES = 20 * 10**9  # of one archive
+MAX_WORKBOOK_BYTES = 2 * 10**9  # unpacked: a workbook is read whole
+MAX_LINE_LENGTH = 100_000_000  # characters in a line of a CSV
 
 # The two steps that take a single task.
 MAX_MAIN_ROAD_VERTICES = 20_000_000

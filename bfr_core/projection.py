@@ -6,7 +6,22 @@ from functools import cache
 import numpy as np
 from pyproj import Transformer
 
+from bfr_core import datums
+
 WGS84 = "OGC:CRS84"
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """What a layer's numbers mean: a CRS, and the Chinese datum that may hide beneath it."""
+
+    crs: str
+    datum: str = "wgs84"
+
+    def to(self, target: str, xy: np.ndarray) -> np.ndarray:
+        if self.datum == "wgs84":
+            return transform(xy, self.crs, target)
+        return transform(datums.to_wgs84(transform(xy, self.crs, WGS84), self.datum), WGS84, target)
 
 
 @dataclass(frozen=True)
@@ -26,7 +41,7 @@ class Projection:
 
 def transform(xy: np.ndarray, source: str, target: str) -> np.ndarray:
     """Rows of (x, y), east first. What cannot be converted comes back infinite."""
-    return np.column_stack(_transformer(source, target).transform(xy[:, 0], xy[:, 1]))
+    return np.column_stack(_transformer(source, target).transform(xy[:, 0].copy(), xy[:, 1].copy()))
 
 
 @cache

@@ -14,6 +14,12 @@ RECORD = "run.json"
 OWNER_MARK = ".bfr"
 
 
+def public_names(layers: Iterable[str]) -> list[str]:
+    """What a run on these layers may write, beside its record."""
+    written_for = {"buildings": ["buildings.parquet", "graph"], "pois": ["pois.parquet"]}
+    return ["rejected.parquet", *(name for layer in layers for name in written_for.get(layer, []))]
+
+
 @dataclass(frozen=True)
 class RunFolder:
     root: Location

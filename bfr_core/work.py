@@ -61,7 +61,7 @@ def _code_digest() -> str:
         for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
             if entry.is_dir():
                 yield from sources(entry)
-            elif entry.name.endswith((".py", ".csv")):
+            elif entry.name.endswith((".py", ".csv", ".ini")):
                 yield entry.read_bytes()
 
     packages = ("bfr", "bfr_core", "bfr_spark", "bfr_training")

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 
-from bfr_core.projection import Projection
 from bfr_core.schemes import Scheme
 from bfr_core.settings import Settings
 from bfr_core.storage import Location
@@ -13,20 +13,21 @@ from bfr_core.work import Stage, Summary
 from bfr_spark import parquet
 from bfr_spark.graph.edges import graph_edges
 from bfr_spark.graph.nodes import graph_nodes
-from bfr_spark.ingest import INGEST, usable
+from bfr_spark.ingest import INGEST, Placing, usable
 from bfr_spark.pois.stage import type_pois
 from bfr_spark.rules.stage import apply_rules
 
 
-def ingest(spark: SparkSession, out: Location, raw: Location, crs: Mapping[str, str], projection: Projection) -> None:
-    for layer in crs:
-        parquet.write(INGEST[layer](parquet.read(spark, raw / layer), crs[layer], projection), out / layer)
+def ingest(spark: SparkSession, out: Location, raw: Location, placings: Mapping[str, Placing]) -> None:
+    for layer, placing in placings.items():
+        parquet.write(INGEST[layer](parquet.read(spark, raw / layer), placing), out / layer)
 
 
 def pois(spark: SparkSession, out: Location, layers: Stage, scheme: Scheme, settings: Settings) -> Summary:
     with parquet.scratch(spark, out) as keep:
         given = usable(parquet.read(spark, layers / "pois"))
-        parquet.write(type_pois(given, _layer(spark, layers, "roads"), scheme, settings.names, keep), out / "pois")
+        roads, as_published = _layer(spark, layers, "roads"), settings.method != "best"
+        parquet.write(type_pois(given, roads, scheme, settings.names, keep, as_published=as_published), out / "pois")
     return {}
 
 
@@ -37,7 +38,8 @@ def rules(
     with parquet.scratch(spark, out) as keep:
         verdicts = apply_rules(buildings, _pois(spark, typed), parcels, scheme, settings.rules, settings.tiles, keep)
         parquet.write(verdicts, out / "verdicts")
-    return {}
+    direct = (out / "verdicts").dataset().count_rows(pc.field("source") != "area_ratio")
+    return {"direct_evidence": direct / buildings.count()}
 
 
 def graph(spark: SparkSession, out: Location, layers: Stage, typed: Stage | None, settings: Settings) -> Summary:

@@ -1,39 +1,73 @@
-"""Which of a table's columns plays which role, and its values in the form that bfr works with."""
+"""Which of a table's columns plays which role."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr.inputs.source import Source
+from bfr.inputs.cells import as_text
 from bfr_core.errors import InputError, listed
+from bfr_core.kinds import data_rows
+
+NONE = "none"  # given in place of a column's name, to leave a role unfilled
+POI_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "craft")
+AREA_KEYS = ("landuse", "amenity", "leisure", "tourism")
 
 
-def count_known(names: Sequence[str], roles: Sequence[str]) -> int:
-    return len({name.strip().casefold() for name in names} & set(roles))
+def plain(name: str) -> str:
+    """A header without its case, spacing and punctuation, or the number that told it from its twin."""
+    return re.sub(r" \(\d+\)$|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def find_columns(source: Source, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, str]:
-    found = {}
-    for role in (*required, *optional):
-        matches = [name for name in source.schema.names if name.strip().casefold() == role]
-        if len(matches) > 1 and matches.count(role) != 1:
-            raise InputError(f"{source.name}: {listed(matches)} could each be the {role}. Rename all but one.")
-        if matches:
-            found[role] = role if role in matches else matches[0]
-        elif role in required:
-            raise InputError(f"{source.name} has no column {role!r}. Its columns are {listed(source.schema.names)}.")
-    return found
+def count_known(cells: Sequence[str], named: Sequence[str]) -> int:
+    usual = {name for *_, names in _usual_names() for name in names}
+    return len({plain(cell) for cell in cells} & (usual | {plain(name) for name in named}))
 
 
-def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Trimmed text, with null for a blank."""
-    text = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    return pc.if_else(pc.equal(text, ""), None, text)
+class ColumnFinder:
+    def __init__(self, file: str, names: Sequence[str], layer: str, named: Mapping[str, str]) -> None:
+        self.file, self.names, self.layer, self.named = file, names, layer, named
+
+    def find(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> str | None:
+        """The column that the user named, else the one with the most usual name whose values `fits` accepts."""
+        if role in self.named:
+            return self._named(role)
+        free = [name for name in self.names if name not in self.named.values()]
+        for usual_role, layers, usual in _usual_names():
+            if usual_role == role and (not layers or self.layer in layers):
+                matches = [name for name in free if plain(name) in usual and fits(name)]
+                if len(matches) > 1:
+                    raise InputError(f"{self.file}: {listed(matches)} could each be the {role}. {self._cure(role)}")
+                if matches:
+                    return matches[0]
+        return None
+
+    def missing(self, role: str) -> InputError:
+        return InputError(
+            f"{self.file} has no column for the {role}, only {listed(self.names, 20)}. {self._cure(role)}"
+        )
+
+    def _named(self, role: str) -> str | None:
+        wanted = self.named[role].strip()
+        matches = [wanted] if wanted in self.names else [name for name in self.names if plain(name) == plain(wanted)]
+        if len(matches) != 1 and wanted.casefold() != NONE:
+            raise InputError(f"{self.file} has no column {wanted!r}. Its columns are {listed(self.names, 20)}.")
+        return matches[0] if matches else None
+
+    def _cure(self, role: str) -> str:
+        return f"Name it with --{self.layer}-columns {role}=NAME."
 
 
-def as_size(values: pa.ChunkedArray) -> pa.Array:
-    """A positive number or null: files write 0 or -1 for a height that nobody measured."""
-    numbers = pd.to_numeric(as_text(values).to_pandas(), errors="coerce").astype(float)
-    return pa.array(numbers.where(numbers.between(0, float("inf"), inclusive="neither")), from_pandas=True)
+def first_tag(columns: Mapping[str, pa.ChunkedArray]) -> pa.ChunkedArray:
+    """`key=value`, from the first of OpenStreetMap's keys that a row has."""
+    return pc.coalesce(*(pc.binary_join_element_wise(key, as_text(values), "=") for key, values in columns.items()))
+
+
+@cache
+def _usual_names() -> list[tuple[str, list[str], set[str]]]:
+    """A role's rows go from its surest names to its vaguest. Two columns from one row are ambiguous."""
+    rows = data_rows("column_names.csv")
+    return [(row["role"], row["layers"].split(), set(map(plain, row["names"].split()))) for row in rows]

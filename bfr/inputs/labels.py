@@ -1,57 +1,63 @@
-"""Labels, and the user's own scheme: the two small tables that say what the classes are."""
+"""Labels from every place that they come from, as one table."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bfr.inputs.columns import as_text, find_columns
-from bfr.inputs.formats import fingerprint, open_source
+from bfr.inputs.layer import Layer
+from bfr.inputs.tables import IGNORED, class_names
 from bfr_core.errors import InputError, listed
-from bfr_core.kinds import KINDS
+from bfr_core.kinds import data_rows
+from bfr_core.limits import MAX_CLASSES
 from bfr_core.schemes import Scheme
-from bfr_core.settings import LayerSettings
 
 
 @dataclass(frozen=True)
 class Labels:
-    name: str
-    rows: pd.DataFrame  # row, id, label
-    fingerprint: dict[str, object]
+    files: Sequence[Layer]  # a later one corrects an earlier
+    rows: pd.DataFrame  # file, row, id, label, geometry
+
+    @property
+    def origin(self) -> str:
+        return ", ".join(file.origin for file in self.files)
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(self.rows["label"].dropna())
+        return Counter(self.rows["label"][self.rows["label"] != IGNORED].dropna())
 
 
-def read_labels(settings: LayerSettings) -> Labels:
-    rows = _read_table(settings, ("id", "label"))
-    rows = rows.assign(row=rows.index + 1, label=class_names(rows["label"]))
-    return Labels(settings.path, rows, fingerprint(settings))
+def rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False) -> pd.DataFrame:
+    """Where labels are `optional`, as in a column of the footprints, a row without one is no fault."""
+    rows = pa.concat_tables(file.read("row", "id", "label", "geometry")).to_pandas()
+    names = class_names(rows["label"])
+    rows["label"] = names.map(renames).where(names.isin(renames), names)
+    return rows.dropna(subset="label") if optional else rows
 
 
-def read_scheme(path: str) -> Scheme:
-    rows = _read_table(LayerSettings(path), ("kind", "class")).apply(class_names).dropna(subset="class")
-    mapped = rows.dropna().drop_duplicates()
-    if unknown := sorted(set(mapped["kind"]) - set(KINDS)):
-        raise InputError(f"{path}: {listed(unknown)} are not kinds. The kinds are {', '.join(KINDS)}.")
-    if mapped["kind"].duplicated().any():
-        raise InputError(f"{path} gives several classes for {listed(mapped['kind'][mapped['kind'].duplicated()])}.")
-    if rows.empty:
-        raise InputError(f"{path} names no class.")
-    return Scheme(path, tuple(rows["class"].unique()), dict(zip(mapped["kind"], mapped["class"], strict=True)))
+def osm_rows(file: Layer, scheme: Scheme, renames: Mapping[str, str]) -> pd.DataFrame:
+    """The `building` values that name a use, as classes of the scheme. `yes` and the like are no labels."""
+    kinds = {row["category"]: row["kind"] for row in data_rows("categories/osm_buildings.csv")}
+    classes = {value: scheme.class_of[kind] for value, kind in kinds.items() if kind in scheme.class_of} | dict(renames)
+    rows = rows_of(file, {}, optional=True)
+    return rows.assign(label=rows["label"].map(classes)).dropna(subset="label")
 
 
-def class_names(values: pd.Series) -> pd.Series:
-    """Letter case and spacing do not make a new class."""
-    return values.str.normalize("NFKC").str.lower().str.split().str.join(" ")
-
-
-def _read_table(settings: LayerSettings, roles: tuple[str, ...]) -> pd.DataFrame:
-    source = open_source(settings, roles)
-    columns = find_columns(source, roles)
-    batches = [pa.table({role: as_text(table[name]) for role, name in columns.items()}) for table in source.read()]
-    if not sum(map(len, batches)):
-        raise InputError(f"{source.name} has no rows.")
-    return pa.concat_tables(batches).to_pandas()
+def gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: Layer) -> Labels:
+    labels = Labels(files, pd.concat([rows.assign(file=i) for i, rows in enumerate(tables)], ignore_index=True))
+    if not labels.counts:
+        raise InputError(f"{labels.origin} holds no label.")
+    if len(labels.counts) > MAX_CLASSES:
+        raise InputError(f"{labels.origin} has {len(labels.counts):,} different labels. The limit is {MAX_CLASSES}.")
+    for file, rows in zip(files, tables, strict=True):
+        ids = pa.array(rows["id"].dropna(), pa.string())
+        if not file.cells and not any(pc.any(pc.is_in(t["id"], ids)).as_py() for t in buildings.read("id")):
+            raise InputError(
+                f"{file.origin}: no label matches a building in {buildings.origin}. Its ids are like "
+                f"{listed(ids[:2].to_pylist()) or 'blanks'}, and the buildings' like "
+                f"{listed(next(buildings.read('id'))['id'].drop_null()[:2].to_pylist()) or 'blanks'}."
+            )
+    return labels

@@ -1,101 +1,174 @@
-"""A spatial layer: a source whose columns and CRS are known."""
+"""A layer, read once in batches: summarised as it goes by, and spooled to disk in the form that the stages take."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
-from pyproj import CRS, Transformer
-from pyproj.exceptions import ProjError
+from pyproj import CRS
 
-from bfr.inputs.columns import as_size, as_text, find_columns
-from bfr.inputs.formats import fingerprint, open_source
-from bfr_core.categories import read_category
+from bfr.inputs.cells import FLOOR_WORDS, METRES_IN, as_sizes
+from bfr.inputs.formats.source import Source
+from bfr.inputs.part import ROLES, Part
+from bfr_core.categories import Reading, plain, read_category
 from bfr_core.errors import InputError
 from bfr_core.projection import WGS84, transform
 from bfr_core.settings import LayerSettings
+from bfr_core.storage import Location
 
-# (required, optional)
-ROLES = {
-    "buildings": ((), ("id", "height", "floors")),
-    "pois": (("category",), ("id", "name")),
-    "parcels": (("category",), ("id",)),
-    "roads": (("category",), ("id",)),
-}
+PUBLISHED = ("buildings", "pois")
+GEOMETRY = "(geometry)"  # among the user's own columns, until publishing settles the names
+CELLS_PER_DEGREE = 100
 
 
 class Layer:
-    def __init__(self, name: str, settings: LayerSettings) -> None:
-        required, optional = ROLES[name]
-        self.name, self.roles = name, (*required, *optional)
-        self.source = open_source(settings, self.roles)
-        if self.source.geometry is None:
-            raise InputError(f"{self.source.name} has no geometry. Give the {name} as GeoParquet.")
-        self.columns = find_columns(self.source, required, optional)
-        self.crs = self._checked_crs(settings.crs or self.source.crs)
-        self.fingerprint = fingerprint(settings)
-        self.rows, self.all_have_ids = 0, "id" in self.columns
+    """`spool/raw` has the columns that bfr works on, and `spool/given` the user's own."""
+
+    def __init__(
+        self,
+        name: str,
+        sources: Sequence[Source],
+        settings: LayerSettings,
+        spool: Location,
+        *,
+        height_unit: str = "m",
+        own_kinds: Mapping[str, str] | None = None,
+    ) -> None:
+        self.name, self.settings, self.spool = name, settings, spool
+        self.origin = sources[0].name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
+        self.parts = [Part(source, name, settings) for source in sources]
+        self.columns, self.coordinates = self.parts[0].columns, self.parts[0].coordinates
+        self.rows = 0
+        self.missing: Counter[str] = Counter()  # by role
+        self.unreadable: Counter[str] = Counter()  # by role
         self.categories: Counter[str] = Counter()
-        for table in self.source.read():
+        self.readings: dict[str, Reading] = {}
+        self.cells: Counter[complex] = Counter()  # rows by hundredth of a degree, as longitude + latitude·i
+        self._own_kinds, self._height_unit = own_kinds or {}, METRES_IN[height_unit]
+        self._spool()
+        self._check_places()
+
+    @property
+    def reading(self) -> dict[str, object]:
+        """All that decides how the files' bytes were read."""
+        parts = [(part.columns, asdict(part.coordinates), part.source.encoding) for part in self.parts]
+        options = {key: getattr(self.settings, key) for key in ("layer", "swap_axes", "encoding")}
+        return {"parts": parts, "kinds": self._own_kinds, "unit": self._height_unit, **options}
+
+    def read(self, *columns: str) -> Iterator[pa.Table]:
+        return (part.read_table().select(columns) for part in (self.spool / "raw").files())
+
+    def shapes(self) -> Iterator[np.ndarray]:
+        return (shapely.from_wkb(table["geometry"].to_numpy(), on_invalid="fix") for table in self.read("geometry"))
+
+    def _spool(self) -> None:
+        schema = self._given_schema() if self.name in PUBLISHED else None
+        batches = ((part, table) for part in self.parts for table in part.source.read() if len(table))
+        for number, (part, table) in enumerate(batches):
+            geometry = pa.array(self._placed(part, part.geometry(table)), pa.binary())
+            file = f"part-{number:06}.parquet"
+            (self.spool / "raw" / file).write_table(pa.table(self._raw(part, table) | {"geometry": geometry}))
+            if schema:
+                own = table.rename_columns(self._own_names(part)).append_column(GEOMETRY, geometry)
+                filled = [own[f.name] if f.name in own.column_names else pa.nulls(len(own), f.type) for f in schema]
+                (self.spool / "given" / file).write_table(pa.table(filled, names=schema.names).cast(schema))
             self.rows += len(table)
-            self.all_have_ids &= not self.text(table, "id").null_count
-            counted = pc.value_counts(self.text(table, "category").drop_null()).to_pylist()
-            self.categories.update({entry["values"]: entry["counts"] for entry in counted})
         if not self.rows:
-            raise InputError(f"{self.source.name} has no rows.")
-        self.readings = {category: read_category(category, name) for category in self.categories}
+            raise InputError(f"{self.origin} has no rows.")
 
-    def text(self, table: pa.Table, role: str) -> pa.ChunkedArray:
-        return as_text(table[self.columns[role]] if role in self.columns else pa.chunked_array([pa.nulls(len(table))]))
+    def _raw(self, part: Part, table: pa.Table) -> dict[str, object]:
+        raw: dict[str, object] = {"row": np.arange(len(table)) + self.rows + 1}
+        for role in ROLES[self.name]:
+            text = raw[role] = part.values(table, role)
+            self.missing[role] += text.null_count
+            if role in ("height", "floors"):
+                units, default = (METRES_IN, self._height_unit) if role == "height" else (FLOOR_WORDS, 1)
+                raw[role] = sizes = pa.array(as_sizes(text, units, default), from_pandas=True)
+                positive = pc.match_substring_regex(text, r"^[^-]*[1-9]")
+                self.unreadable[role] += pc.sum(pc.and_(positive, sizes.is_null()), min_count=0).as_py()
+            elif role == "category":
+                raw["kind"] = self._kinds(text)
+        return raw
 
-    def places(self) -> Iterator[np.ndarray]:
-        """The longitude and latitude of each row that has them."""
-        for table in self.source.read():
-            shapes = shapely.from_wkb(table[self.source.geometry].to_numpy(), on_invalid="fix")
-            places = transform(shapely.bounds(shapes).reshape(-1, 2, 2).mean(axis=1), self.crs, WGS84)
-            yield places[(np.abs(places) <= [360, 90]).all(axis=1)]
+    def _kinds(self, categories: pa.ChunkedArray) -> pa.ChunkedArray:
+        counts = {entry["values"]: entry["counts"] for entry in pc.value_counts(categories.drop_null()).to_pylist()}
+        self.categories.update(counts)
+        for category in counts.keys() - self.readings.keys():
+            own = self._own_kinds.get(plain(category))
+            self.readings[category] = Reading(own, "own") if own else read_category(category, self.name)
+        kinds = pa.array([self.readings[category].kind for category in counts], pa.string())
+        return kinds.take(pc.index_in(categories, pa.array(list(counts), pa.string())))
 
-    def batches(self) -> Iterator[tuple[pa.Table, pa.Table]]:
-        """Each batch as it was given, and as Spark gets it."""
-        categories = pa.array(list(self.readings), pa.string())
-        kinds = pa.array([reading.kind for reading in self.readings.values()], pa.string())
-        first_row, metadata = 1, self._metadata()
-        for table in self.source.read():
-            raw = {"row": np.arange(first_row, first_row + len(table))}
-            for role in self.roles:
-                raw[role] = as_size(self.text(table, role)) if role in ("height", "floors") else self.text(table, role)
-            if "category" in raw:
-                raw["kind"] = kinds.take(pc.index_in(raw["category"], categories))
-            raw["geometry"] = table[self.source.geometry].cast(pa.binary())
-            yield table.replace_schema_metadata(metadata), pa.table(raw)
-            first_row += len(table)
+    def _placed(self, part: Part, wkb: np.ndarray) -> np.ndarray:
+        """The geometry in the layer's CRS, which is its first file's. Counts where it lies."""
+        shapes = shapely.from_wkb(wkb, on_invalid="fix")
+        if part.coordinates.crs != self.coordinates.crs:
+            shapes = shapely.transform(shapes, lambda xy: transform(xy, part.coordinates.crs, self.coordinates.crs))
+            wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
+        bounds = shapely.bounds(shapes)
+        self.missing["geometry"] += int(np.isnan(bounds[:, 0]).sum())
+        with np.errstate(invalid="ignore"):
+            places = transform((bounds[:, :2] + bounds[:, 2:]) / 2, self.coordinates.crs, WGS84)
+        on_earth = (np.abs(places) <= [360, 90]).all(axis=1)
+        self.unreadable["order"] += int((~on_earth & (np.abs(places) <= [90, 180]).all(axis=1)).sum())
+        cells, counts = np.unique(cell_of(places[on_earth]), return_counts=True)
+        self.cells.update(dict(zip(cells.tolist(), counts.tolist(), strict=True)))
+        return wkb
 
-    def _metadata(self) -> dict[str, str]:
-        """What publishing needs to give the rows back as they came."""
-        given = self.source.schema.metadata or {}
-        others = json.loads(given[b"geo"])["columns"] if b"geo" in given else {}
-        main = {"encoding": "WKB", "geometry_types": [], "crs": CRS(self.crs).to_json_dict()}
-        roles = {"id": self.columns["id"] if self.all_have_ids else None, "name": self.columns.get("name")}
-        described = {
-            "geo": {"version": "1.1.0", "columns": others | {self.source.geometry: main}},
-            "bfr": roles | {"geometry": self.source.geometry},
-        } | ({"pandas": json.loads(given[b"pandas"])} if b"pandas" in given else {})
-        return {key: json.dumps(value) for key, value in described.items()}
-
-    def _checked_crs(self, crs: str | None) -> str:
-        flag = f"--{self.name}-crs"
-        if crs is None:
+    def _check_places(self) -> None:
+        placed, flag = self.rows - self.missing["geometry"], f"--{self.name}"
+        if not self.parts[0].has_geometry or (self.name == "labels" and not placed):
+            return
+        if not placed:
+            raise InputError(f"{self.origin} has no geometry that can be read.")
+        if 2 * self.unreadable["order"] > placed:
+            cure = f"Drop {flag}-swap-axes." if self.settings.swap_axes else f"Pass {flag}-swap-axes."
+            raise InputError(f"{self.origin} has its latitudes where the longitudes belong. {cure}")
+        if 2 * self.cells.total() < placed:
             raise InputError(
-                f"{self.source.name} does not say what its CRS is. Name it with {flag}, such as EPSG:4326."
+                f"{self.origin}: its coordinates do not fit its CRS, {CRS(self.coordinates.crs).name}. "
+                f"Name the right one with {flag}-crs."
             )
-        try:
-            parsed = CRS(crs)
-            Transformer.from_crs(parsed, WGS84)
-        except ProjError:
-            raise InputError(f"{self.source.name}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
-        if not (parsed.is_geographic or parsed.is_projected):
-            raise InputError(f"{self.source.name}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
-        return parsed.to_string()
+
+    def _own_names(self, part: Part) -> list[str]:
+        """A later file's columns take the first file's names, where the role or the spelling is the same."""
+        first = {name.casefold(): name for name in self.parts[0].source.schema.names}
+        by_role = {name: self.columns[role] for role, name in part.columns.items() if role in self.columns}
+        names = part.source.schema.names
+        renamed = [by_role.get(name, first.get(name.casefold(), name)) for name in names]
+        return renamed if len(set(renamed)) == len(names) else names
+
+    def _given_schema(self) -> pa.Schema:
+        """Every file's columns, with what publishing needs to give the rows back as they came."""
+        fields: dict[str, pa.Field] = {}
+        for part in self.parts:
+            for name, field in zip(self._own_names(part), part.source.schema, strict=True):
+                is_geometry = field.name == part.columns.get("geometry")
+                if not is_geometry or not (field.name == part.source.geometry or name.casefold() == "geometry"):
+                    fields[name] = _widened(fields.get(name), field.with_name(name).with_nullable(True))
+
+        stored = self.parts[0].source.schema.metadata or {}
+        described = {key: json.loads(stored[key.encode()]) for key in ("geo", "pandas") if key.encode() in stored}
+        others = {
+            name: entry for name, entry in described.get("geo", {"columns": {}})["columns"].items() if name in fields
+        }
+        main = {"encoding": "WKB", "geometry_types": [], "crs": CRS(self.coordinates.crs).to_json_dict()}
+        described["geo"] = {"version": "1.1.0", "columns": others | {GEOMETRY: main}}
+        metadata = {key: json.dumps(value) for key, value in described.items()}
+        return pa.schema([*fields.values(), (GEOMETRY, pa.binary())], metadata)
+
+
+def cell_of(places: np.ndarray) -> np.ndarray:
+    return np.floor(places * CELLS_PER_DEGREE) @ [1, 1j]
+
+
+def _widened(known: pa.Field | None, new: pa.Field) -> pa.Field:
+    """A type that holds both files' values: text, if nothing else does."""
+    try:
+        return pa.unify_schemas([pa.schema([known or new]), pa.schema([new])], promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return pa.field(new.name, pa.string())

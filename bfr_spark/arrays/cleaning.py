@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from bfr_core import limits
-from bfr_core.projection import Projection, transform
+from bfr_core.projection import Coordinates, Projection
 
 POINT, LINE, POLYGON = 0, 1, 2
 MIN_AREA = 1e-4
@@ -13,7 +13,7 @@ DECIMALS = 6
 
 
 def clean(
-    wkb: np.ndarray, crs: str, projection: Projection, dimension: int, *, footprints: bool = False
+    wkb: np.ndarray, coordinates: Coordinates, projection: Projection, dimension: int, *, footprints: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each shape, or None and the reason why it cannot be used."""
     shapes = shapely.from_wkb(wkb, on_invalid="fix")
@@ -30,7 +30,7 @@ def clean(
     reject(shapely.get_dimensions(shapes) < dimension, "not a polygon" if dimension == POLYGON else "not a line")
 
     xy, owner = shapely.get_coordinates(shapes, return_index=True)
-    xy = transform(xy, crs, projection.crs).round(DECIMALS) + 0.0  # and -0.0 becomes 0.0
+    xy = coordinates.to(projection.crs, xy).round(DECIMALS) + 0.0  # and -0.0 becomes 0.0
     finite = np.isfinite(xy).all(axis=1)
     shapes[:] = shapely.set_coordinates(shapely.force_2d(shapes), np.where(finite[:, None], xy, 0))
     reject(np.bincount(owner[~finite], minlength=len(shapes)) > 0, "coordinates outside the layer's CRS")

@@ -16,16 +16,19 @@ def kinds_by_similar_name(asked: pd.DataFrame, known: pd.DataFrame, threshold: f
     if pairs.empty:
         return known[["key", "kind"]].iloc[:0]
 
-    tries = asked[["key", "x", "y"]].assign(asked=asked_name).merge(pairs, on="asked")
-    rivals = known.assign(known=known_name)[np.isin(known_name, pairs["known"])]
-    rivals = rivals.sort_values(["id", "key"]).drop_duplicates(["known", "x", "y"])
-    distance, rival = nearest_in_group(rivals[["x", "y", "known"]].to_numpy(), tries[["x", "y", "known"]].to_numpy())
-    winners = tries.assign(distance=distance.round(6), rival=rival).sort_values(["distance", "rival"])
-    winners = winners.drop_duplicates("key")
-    return pd.DataFrame({"key": winners["key"].to_numpy(), "kind": rivals["kind"].to_numpy()[winners["rival"]]})
+    tries = asked[["key", "x", "y"]].assign(group=asked_name).merge(pairs, left_on="group", right_on="asked")
+    winners = nearest_namesakes(tries.assign(group=tries["known"]), known.assign(group=known_name))
+    return winners.sort_values(["distance", "rival"]).drop_duplicates("key")[["key", "kind"]]
 
 
-def nearest_in_group(points: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_namesakes(asked: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    """Each asked row with the `kind` and `distance` of the nearest known POI in its `group`, which must have one."""
+    rivals = known[known["group"].isin(asked["group"])].sort_values(["id", "key"]).drop_duplicates(["group", "x", "y"])
+    distance, rival = _nearest_in_group(*(rows[["x", "y", "group"]].to_numpy(float) for rows in (rivals, asked)))
+    return asked.assign(distance=distance.round(6), rival=rival, kind=rivals["kind"].to_numpy()[rival])
+
+
+def _nearest_in_group(points: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For rows of (x, y, group): the distance to the nearest point of the group, and the first that is so near."""
     apart = np.array([1, 1, 4 * MAX_REACH])  # the group is a third axis, too long for any search to cross
     tree = KDTree(points * apart)

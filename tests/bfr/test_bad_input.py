@@ -17,10 +17,10 @@ CASES = {
     "missing column": ({"pois": POIS.drop(columns="category")}, [], "pois.parquet has no column"),
     "no crs": ({"buildings": HOUSES.set_crs(None, allow_override=True)}, [], "buildings.parquet does not say"),
     "unknown crs": ({}, ["--buildings-crs", "mercury"], "'mercury' is no known CRS"),
-    "metres as degrees": ({}, ["--buildings-crs", "EPSG:4326"], "buildings.parquet has no geometry that lies"),
+    "metres as degrees": ({}, ["--buildings-crs", "EPSG:4326"], "buildings.parquet: its coordinates do not fit"),
     "no footprints": ({"buildings": HOUSES[:0]}, [], "buildings.parquet has no rows"),
     "no pois": ({"pois": POIS[:0]}, [], "pois.parquet has no rows"),
-    "unknown categories": ({"pois": POIS.assign(category="pub")}, [], "no table knows: 'pub'"),
+    "unknown categories": ({"pois": POIS.assign(category="nosh")}, [], "no table knows: 'nosh'"),
     "strange labels": ({"labels": {"x": "residential"}}, [], "labels.csv: no label matches"),
     "labels outside the scheme": ({"labels": TWO_CLASSES}, ["--scheme", "seven"], "labels.csv: 2 of 2 labels"),
     "nanjing without labels": ({}, ["--method", "nanjing"], "--labels"),
@@ -30,7 +30,7 @@ CASES = {
     "output over input": ({}, ["--out", "."], "buildings.parquet is an input"),
     "output is a file": ({}, ["--out", "buildings.parquet"], "is a file"),
     "not parquet": ({}, ["--roads", "roads.parquet"], "roads.parquet cannot be read"),
-    "no geometry": ({}, ["--roads", "plain.parquet"], "plain.parquet has no geometry"),
+    "no geometry": ({}, ["--roads", "plain.parquet"], "plain.parquet has no column for the geometry"),
 }
 
 

@@ -17,8 +17,8 @@ def test_options_override_the_file_whose_paths_start_beside_it(tmp_path):
     )
     settings = load_settings(file, {"pois": Path("other"), "training.seed": "5", "scheme": None, "spark.task.cpus": 2})
     assert settings.out == str(tmp_path / "o")
-    assert settings.roads == LayerSettings(str(tmp_path / "r"), "4326")
-    assert settings.pois == LayerSettings("other", "EPSG:3857")
+    assert settings.roads == LayerSettings((str(tmp_path / "r"),), crs="4326")
+    assert settings.pois == LayerSettings(("other",), crs="EPSG:3857")
     assert (settings.method, settings.training.seed, settings.training.heads) == ("beijing", 5, 2)
     assert settings.spark == {"spark.driver.memory": "9g", "spark.sql.caseSensitive": True, "spark.task.cpus": "2"}
 

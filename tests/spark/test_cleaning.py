@@ -3,7 +3,7 @@ import pytest
 import shapely
 from pyproj import Geod
 
-from bfr_core.projection import WGS84, Projection
+from bfr_core.projection import WGS84, Coordinates, Projection
 from bfr_spark.arrays.cleaning import LINE, POINT, POLYGON, clean
 
 ORIGIN = Projection("EPSG:32650", (0, 0))
@@ -12,7 +12,7 @@ SQUARE = "POLYGON ((0 0, 10 0, 10 10, 0 10, 0 0))"
 
 def cleaned(*texts, dimension=POLYGON):
     wkb = np.array([shapely.from_wkt(t).wkb if isinstance(t, str) else t for t in texts], dtype=object)
-    return clean(wkb, ORIGIN.crs, ORIGIN, dimension, footprints=dimension == POLYGON)
+    return clean(wkb, Coordinates(ORIGIN.crs), ORIGIN, dimension, footprints=dimension == POLYGON)
 
 
 @pytest.mark.parametrize(
@@ -60,5 +60,5 @@ def test_a_poi_drawn_as_an_area_becomes_a_point_and_a_road_its_outline():
 @pytest.mark.parametrize("place", [(116.4, 39.9), (-70.6, -33.4), (179.9, -17.8), (15.6, 78.2)])
 def test_areas_are_true_square_metres_anywhere(place):
     shape = shapely.Point(place).buffer(0.001)
-    (projected,), _ = clean(np.array([shape.wkb], dtype=object), WGS84, Projection.around(*place), POLYGON)
+    (projected,), _ = clean(np.array([shape.wkb], dtype=object), Coordinates(WGS84), Projection.around(*place), POLYGON)
     assert projected.area == pytest.approx(abs(Geod(ellps="WGS84").geometry_area_perimeter(shape)[0]), rel=2e-3)

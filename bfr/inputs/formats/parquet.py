@@ -8,15 +8,19 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyproj import CRS
 
-from bfr.inputs.source import BATCH_ROWS, Source
+from bfr.inputs.formats.source import BATCH_ROWS, Source
 from bfr_core.errors import InputError
 from bfr_core.projection import WGS84
 from bfr_core.storage import Location
 
+PARQUET = (".parquet", ".geoparquet", ".pq")
+
 
 def open_parquet(name: str, location: Location) -> Source:
     try:
-        found = ds.dataset(location.path, filesystem=location.fs, format="parquet", partitioning="hive")
+        files = [file.path for file in location.files()]
+        files = [file for file in files if file.lower().endswith(PARQUET)] or files
+        found = ds.dataset(files, None, "parquet", location.fs, "hive", location.path)
         schemas = [fragment.physical_schema for fragment in found.get_fragments()]
         dataset = found.replace_schema(pa.unify_schemas([found.schema, *schemas], promote_options="permissive"))
     except (pa.ArrowException, OSError) as error:

@@ -1,0 +1,1 @@
+"""A reader for each format. Each gives a Source: columns, and batches of rows."""

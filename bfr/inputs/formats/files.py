@@ -1,0 +1,95 @@
+"""From the paths that the user gave to open sources, by each file's ending."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from bfr.inputs.formats.archive import unpack
+from bfr.inputs.formats.delimited import open_delimited
+from bfr.inputs.formats.gdal import open_vector
+from bfr.inputs.formats.parquet import PARQUET, open_parquet
+from bfr.inputs.formats.source import Source, choose_layer
+from bfr.inputs.formats.workbook import open_workbook
+from bfr_core.errors import InputError
+from bfr_core.settings import LayerSettings
+from bfr_core.storage import Location
+
+READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), open_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm"), open_workbook),
+    **dict.fromkeys((".gpkg", ".shp", ".fgb", ".gdb"), open_vector),
+    **dict.fromkeys((".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl"), open_vector),
+}
+SIDECARS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+
+
+def expand(paths: tuple[str, ...]) -> list[str]:
+    """Patterns become the files that match, in order of name."""
+    found = []
+    for path in paths:
+        matches = [path] if Location.of(path).exists() else sorted(glob.glob(path))  # noqa: PTH207
+        if not matches:
+            raise InputError(f"{path} does not exist.")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def files_behind(path: str) -> list[Location]:
+    """Every file whose bytes decide what the path holds."""
+    place = Location.of(path)
+    if place.name.lower().endswith(".shp"):
+        names = {place.name.lower()[:-4] + ending for ending in SIDECARS}
+        return [file for file in place.parent.children() if file.name.lower() in names]
+    # An editor that has the GeoPackage open keeps its latest changes beside it.
+    return place.files() + (place.parent / f"{place.name}-wal").files()
+
+
+def open_sources(path: str, settings: LayerSettings, role: str, scratch: Location) -> list[Source]:
+    place = Location.of(path)
+    try:
+        if place.name.lower().endswith(".zip"):
+            return _open_folder(path, unpack(path, place, scratch), settings, role)
+        if place.is_folder() and not place.name.lower().endswith(".gdb"):
+            return _open_folder(path, place, settings, role)
+        return [_open_file(path, place, settings, role)]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error}") from None
+
+
+def _open_file(name: str, file: Location, settings: LayerSettings, role: str) -> Source:
+    for ending, reader in READERS.items():
+        if name.lower().rstrip("/").endswith(ending) or file.name.lower().endswith(ending):
+            return reader(name, file, settings, role)
+    if file.name.lower().endswith(PARQUET) or "." not in file.name:
+        return open_parquet(name, file)
+    cure = "Give it with --osm." if file.name.lower().endswith((".pbf", ".osm")) else "See docs/your-data.md."
+    raise InputError(f"{name} is in no format that bfr reads as {role}. {cure}")
+
+
+def _open_folder(name: str, folder: Location, settings: LayerSettings, role: str) -> list[Source]:
+    members = list(_members(folder))
+    if not members or any(file.name.lower().endswith(PARQUET) for file in folder.files()):
+        return [open_parquet(name, folder)]
+    # Beside other files, these are read-mes and metadata.
+    members = [file for file in members if not file.name.lower().endswith((".txt", ".json"))] or members
+    stems = [PurePosixPath(file.name).stem for file in members]
+    wanted = (settings.layer or role).casefold()
+    if chosen := [file for file, stem in zip(members, stems, strict=True) if stem.casefold() == wanted]:
+        members, settings = chosen, replace(settings, layer=None)
+    sources = [_open_file(f"{name}/{file.relative_to(folder)}", file, settings, role) for file in members]
+    if len({frozenset(column.casefold() for column in source.schema.names) for source in sources}) > 1:
+        choose_layer(name, stems, settings.layer, role)
+        raise InputError(f"{name} holds files of one name with different columns. Give the one that you mean.")
+    return sources
+
+
+def _members(folder: Location) -> Iterator[Location]:
+    """The files that are not Parquet, which is read as one partitioned table."""
+    for child in folder.children():
+        if child.name[0] in "._~":
+            continue
+        if child.name.lower().endswith(tuple(READERS)):
+            yield child
+        elif child.is_folder():
+            yield from _members(child)

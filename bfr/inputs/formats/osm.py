@@ -1,0 +1,97 @@
+"""An OpenStreetMap extract, split into the layers of a run."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib.resources import as_file, files
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+
+from bfr.inputs.columns import AREA_KEYS, POI_KEYS, first_tag
+from bfr.inputs.formats.gdal import read_vector
+from bfr.inputs.formats.source import BATCH_ROWS, Source
+from bfr_core.categories import read_category
+from bfr_core.errors import InputError
+from bfr_core.projection import WGS84
+from bfr_core.schemes import SIX
+from bfr_core.storage import Location
+
+PREFIX = {"points": "n", "lines": "w", "multipolygons": "r"}
+COLUMNS = {
+    "buildings": ("id", "height", "floors"),
+    "pois": ("id", "name", "category"),
+    "parcels": ("id", "category"),
+    "roads": ("id", "category"),
+    "labels": ("id", "label"),
+}
+
+
+class Extract:
+    """The `building` key makes an area a footprint and gives its label. It reaches no other layer."""
+
+    def __init__(self, path: str, scratch: Location) -> None:
+        self.path, self.file, self.scratch = path, Location.of(path), scratch
+        if not self.file.exists():
+            raise InputError(f"{path} does not exist.")
+        self._elements = cache(self._parse)
+
+    def source(self, layer: str) -> Source | None:
+        """None if the extract has nothing of that layer."""
+        schema = pa.schema(dict.fromkeys(COLUMNS[layer], pa.string()) | {"geometry": pa.binary()})
+        select: Callable[[], Iterator[pa.Table]] = getattr(self, f"_{layer}")
+
+        def read() -> Iterator[pa.Table]:
+            return (table.select(schema.names).cast(schema) for table in select() if len(table))
+
+        found = next(read(), None) is not None
+        return Source(f"{self.path} ({layer})", schema, read, "geometry", WGS84) if found else None
+
+    def _buildings(self) -> Iterator[pa.Table]:
+        for areas in self._read("multipolygons"):
+            yield areas.append_column("floors", areas["building_levels"]).filter(_is_building(areas))
+
+    def _labels(self) -> Iterator[pa.Table]:
+        return (areas.append_column("label", areas["building"]) for areas in self._buildings())
+
+    def _pois(self) -> Iterator[pa.Table]:
+        yield from (_tagged(points, POI_KEYS) for points in self._read("points"))
+        for areas in (_tagged(areas, POI_KEYS) for areas in self._read("multipolygons")):
+            # A school's grounds are a place, but a lawn or a car park is only a parcel.
+            uses = [c for c in areas["category"].unique().to_pylist() if read_category(c, "pois").kind in SIX.class_of]
+            yield areas.filter(pc.or_(_is_building(areas), pc.is_in(areas["category"], pa.array(uses, pa.string()))))
+
+    def _parcels(self) -> Iterator[pa.Table]:
+        for areas in self._read("multipolygons"):
+            yield _tagged(areas.filter(pc.invert(_is_building(areas))), AREA_KEYS)
+
+    def _roads(self) -> Iterator[pa.Table]:
+        return (_tagged(lines, ("highway",)) for lines in self._read("lines"))
+
+    def _read(self, elements: str) -> Iterator[pa.Table]:
+        return map(pa.table, self._elements(elements).dataset().to_batches(batch_size=BATCH_ROWS))
+
+    def _parse(self, elements: str) -> Location:
+        """Once for each kind of element: several layers come from the areas, and assembling those is slow."""
+        pyogrio.set_gdal_config_options({"CPL_TMPDIR": self.scratch.path})  # else GDAL spills into the working folder
+        with as_file(files("bfr_core") / "data" / "osmconf.ini") as config:
+            source = read_vector(self.path, self.file, "osm", {"layer": elements, "CONFIG_FILE": str(config)})
+            names = [name for name in source.schema.names if name != source.geometry]
+            schema = pa.schema(dict.fromkeys([*names, "id"], pa.string()) | {"geometry": pa.binary()})
+            with (parsed := self.scratch / f"osm-{elements}.parquet").table_writer(schema) as writer:
+                for table in source.read():
+                    ids = pc.binary_join_element_wise(PREFIX[elements], table["osm_id"], "")
+                    if "osm_way_id" in names:
+                        ids = pc.coalesce(ids, pc.binary_join_element_wise("w", table["osm_way_id"], ""))
+                    writer.write_table(pa.table([*table.select(names).columns, ids, table[source.geometry]], schema))
+        pyogrio.set_gdal_config_options({"CPL_TMPDIR": None})
+        return parsed
+
+
+def _is_building(areas: pa.Table) -> pa.ChunkedArray:
+    return pc.not_equal(areas["building"], "no").fill_null(False)
+
+
+def _tagged(table: pa.Table, keys: tuple[str, ...]) -> pa.Table:
+    category = first_tag({key: table[key] for key in keys})
+    return table.append_column("category", category).filter(category.is_valid())

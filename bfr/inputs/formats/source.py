@@ -1,0 +1,31 @@
+"""What every format is opened as."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bfr_core.errors import InputError, listed
+
+BATCH_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # as the user would know it, for messages
+    schema: pa.Schema
+    read: Callable[[], Iterator[pa.Table]]  # batches, from the top each time
+    geometry: str | None = None  # a column of WKB
+    crs: str | None = None
+    encoding: str | None = None  # where it had to be guessed
+
+
+def choose_layer(file: str, layers: list[str], wanted: str | None, role: str) -> str:
+    """The layer that the user named, else the only one, else the one that is named for its role."""
+    matches = [layer for layer in layers if layer.casefold() == (wanted or role).casefold()]
+    if matches or (wanted is None and len(layers) == 1):
+        return (matches or layers)[0]
+    if not layers:
+        raise InputError(f"{file} has no rows.")
+    problem = f"has no layer {wanted!r}" if wanted else "holds several layers"
+    raise InputError(f"{file} {problem}. Choose with --{role}-layer from {listed(layers, 20)}.")

@@ -1,0 +1,143 @@
+"""One file of a layer, with the columns and the coordinates that it turned out to have."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from bfr.inputs import columns, geometry_text
+from bfr.inputs.cells import as_text, primary_text
+from bfr.inputs.columns import ColumnFinder, first_tag
+from bfr.inputs.formats.source import Source
+from bfr_core.categories import read_category
+from bfr_core.datums import DATUMS
+from bfr_core.errors import InputError, listed
+from bfr_core.kinds import UNKNOWN
+from bfr_core.projection import WGS84, Coordinates
+from bfr_core.settings import LayerSettings
+
+ROLES = {
+    "buildings": ("id", "height", "floors"),
+    "pois": ("id", "name", "category"),
+    "parcels": ("id", "category"),
+    "roads": ("id", "category"),
+    "labels": ("id", "label"),
+    "boundary": (),
+}
+PLACE_ROLES = ("geometry", "longitude", "latitude")
+LEVELS = ("level_1", "level_2", "level_3")
+SAMPLE_ROWS = 2_000
+
+
+class Part:
+    def __init__(self, source: Source, layer: str, settings: LayerSettings) -> None:
+        self.source, self.layer, self.settings = source, layer, settings
+        if strange := set(settings.columns) - {*ROLES[layer], *PLACE_ROLES}:
+            roles = ", ".join((*ROLES[layer], *PLACE_ROLES))
+            raise InputError(f"--{layer}-columns: {listed(strange)} is no role. The {layer} have {roles}.")
+        self.sample = next((table for table in source.read() if len(table)), source.schema.empty_table())[:SAMPLE_ROWS]
+        self._finder = ColumnFinder(source.name, source.schema.names, layer, settings.columns)
+        self.columns = {role: name for role in ROLES[layer] if role != "category" and (name := self._finder.find(role))}
+        if "category" in ROLES[layer]:
+            self.columns |= self._category_columns()
+        self.columns |= self._place_columns()
+        self.has_geometry = any(role in self.columns for role in PLACE_ROLES)
+        if layer == "labels" and "label" not in self.columns:
+            raise self._finder.missing("label")
+        if not self.has_geometry and not (layer == "labels" and "id" in self.columns):
+            raise self._finder.missing("id" if layer == "labels" else "geometry")
+        self.coordinates = self._coordinates() if self.has_geometry else Coordinates(WGS84)
+
+    def values(self, table: pa.Table, role: str) -> pa.ChunkedArray:
+        """The role's text, all null if no column has it."""
+        if role in self.columns:
+            return (primary_text if role in ("name", "category") else as_text)(table[self.columns[role]])
+        if role == "category" and "level_1" in self.columns:
+            levels = [self.values(table, level).fill_null("") for level in LEVELS]
+            return as_text(pc.utf8_trim(pc.binary_join_element_wise(*levels, ";"), ";"))
+        if role == "category":
+            return first_tag({key: table[name] for key, name in self.columns.items() if key in self._keys})
+        return pa.chunked_array([pa.nulls(len(table), pa.string())])
+
+    def geometry(self, table: pa.Table) -> np.ndarray:
+        """WKB, east first."""
+        if "longitude" in self.columns:
+            wkb = geometry_text.from_two_columns(table[self.columns["longitude"]], table[self.columns["latitude"]])
+        elif "geometry" in self.columns:
+            values = table[self.columns["geometry"]]
+            values = values.cast(values.type.storage_type) if hasattr(values.type, "storage_type") else values
+            wkb = geometry_text.from_one_column(values, closed=self.layer != "roads")
+        else:
+            return np.full(len(table), None)
+        if self.settings.swap_axes:
+            shapes = shapely.transform(shapely.from_wkb(wkb, on_invalid="fix"), lambda xy: xy[:, ::-1])
+            wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
+        return wkb
+
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        return {"pois": columns.POI_KEYS, "parcels": columns.AREA_KEYS}.get(self.layer, ())
+
+    def _category_columns(self) -> dict[str, str]:
+        """One column whose values are known, else a column for each level or OSM key, else one column of any values."""
+
+        def is_known(name: str) -> bool:
+            values = primary_text(self.sample[name]).drop_null().to_pylist()
+            return 2 * sum(read_category(value, self.layer).kind != UNKNOWN for value in values) > len(values)
+
+        tags = {key: name for key in self._keys for name in self.source.schema.names if name.casefold() == key}
+        single = self._finder.find("category", lambda name: bool(self.settings.categories) or is_known(name))
+        if single and (single not in tags.values() or "category" in self.settings.columns):
+            return {"category": single}
+        if self._finder.find("level_1"):
+            return {level: name for level in LEVELS if (name := self._finder.find(level))}
+        if tags:
+            return tags
+        if single := self._finder.find("category"):
+            return {"category": single}
+        raise self._finder.missing("category")
+
+    def _place_columns(self) -> dict[str, str]:
+        named = {role for role, name in self.settings.columns.items() if role in PLACE_ROLES}
+        if self.source.geometry and not named:
+            return {"geometry": self.source.geometry}
+
+        def holds_geometry(name: str) -> bool:
+            wkb = geometry_text.from_one_column(self.sample[name][:100], closed=self.layer != "roads")
+            given = np.array([cell for cell in wkb if cell is not None], dtype=object)
+            return not len(given) or bool(shapely.is_geometry(shapely.from_wkb(given, on_invalid="fix")).any())
+
+        def single() -> dict[str, str]:
+            return {"geometry": name} if (name := self._finder.find("geometry", holds_geometry)) else {}
+
+        def pair() -> dict[str, str]:
+            found = {role: name for role in PLACE_ROLES[1:] if (name := self._finder.find(role))}
+            if len(found) == 1 and self.layer != "labels":
+                raise self._finder.missing("latitude" if "longitude" in found else "longitude")
+            return found if len(found) == 2 else {}
+
+        if "geometry" in named:
+            return single()
+        # A table of outlines often has their centres too.
+        return (pair() or single()) if named or self.layer == "pois" else (single() or pair())
+
+    def _coordinates(self) -> Coordinates:
+        name, flag, given = self.source.name, f"--{self.layer}-crs", self.settings.crs
+        own = self.source.geometry is not None and self.columns.get("geometry") == self.source.geometry
+        stated = self.source.crs if own else WGS84
+        datum = "wgs84"
+        if given and columns.plain(given) in (*DATUMS[1:], "bd09ll"):
+            datum, given = columns.plain(given).removesuffix("ll"), stated or WGS84
+        crs = given or stated
+        if crs is None:
+            raise InputError(f"{name} does not say what its CRS is. Name it with {flag}, such as EPSG:4326 or gcj02.")
+        try:
+            parsed = CRS(crs)
+            Transformer.from_crs(parsed, WGS84)
+        except ProjError:
+            raise InputError(f"{name}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
+        if not (parsed.is_geographic or parsed.is_projected):
+            raise InputError(f"{name}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
+        return Coordinates(parsed.to_string(), datum)

@@ -1,0 +1,66 @@
+"""The user's small tables of two columns: a scheme, categories and their kinds, labels and their classes."""
+
+import pandas as pd
+import pyarrow as pa
+
+from bfr.inputs import columns
+from bfr.inputs.cells import as_text
+from bfr.inputs.formats.files import expand, open_sources
+from bfr_core import categories
+from bfr_core.errors import InputError, listed
+from bfr_core.kinds import KINDS, ROAD_KINDS, UNCLASSIFIED, UNRELATED
+from bfr_core.schemes import Scheme
+from bfr_core.settings import LayerSettings
+from bfr_core.storage import Location
+
+IGNORED = "ignore"
+
+
+def class_names(values: pd.Series) -> pd.Series:
+    """Letter case and spacing do not make a new class."""
+    return values.map({v: " ".join(categories.normal(v).split()) for v in values.dropna().unique()}).astype(object)
+
+
+def read_scheme(path: str, scratch: Location) -> Scheme:
+    rows = _read(path, "kind", "class", scratch).apply(class_names).dropna(subset="class")
+    if rows.empty:
+        raise InputError(f"{path} names no class.")
+    class_of = _mapping(path, rows.dropna())
+    _require_kinds(path, set(class_of), KINDS)
+    return Scheme(path, tuple(rows["class"].unique()), class_of)
+
+
+def read_kinds(path: str, layer: str, scratch: Location) -> dict[str, str]:
+    rows = _read(path, "category", "kind", scratch).dropna(subset="category")
+    rows = rows.assign(
+        category=rows["category"].map(categories.plain), kind=class_names(rows["kind"].fillna(UNRELATED))
+    )
+    _require_kinds(path, set(rows["kind"]), (*(ROAD_KINDS if layer == "roads" else (*KINDS, UNCLASSIFIED)), UNRELATED))
+    return _mapping(path, rows)
+
+
+def read_label_map(path: str, scratch: Location) -> dict[str, str]:
+    rows = _read(path, "label", "class", scratch).dropna(subset="label").fillna(IGNORED)
+    return _mapping(path, rows.apply(class_names))
+
+
+def _read(path: str, key: str, value: str, scratch: Location) -> pd.DataFrame:
+    settings = LayerSettings(columns={key: key, value: value})
+    source = open_sources(expand((path,))[0], settings, "table", scratch)[0]
+    names = {columns.plain(name): name for name in source.schema.names}
+    if not {key, value} <= names.keys():
+        raise InputError(f"{path} needs the columns {key!r} and {value!r}, and has {listed(source.schema.names)}.")
+    table = pa.concat_tables([source.schema.empty_table(), *source.read()])
+    return pa.table({role: as_text(table[names[role]]) for role in (key, value)}).to_pandas()
+
+
+def _mapping(path: str, rows: pd.DataFrame) -> dict[str, str]:
+    keys, values = (column for _, column in rows.drop_duplicates().items())
+    if keys.duplicated().any():
+        raise InputError(f"{path} gives more than one {values.name} for {listed(keys[keys.duplicated()])}.")
+    return dict(zip(keys, values, strict=True))
+
+
+def _require_kinds(path: str, used: set[str], allowed: tuple[str, ...]) -> None:
+    if unknown := sorted(used - set(allowed)):
+        raise InputError(f"{path}: {listed(unknown)} are not kinds. The kinds are {', '.join(allowed)}.")
