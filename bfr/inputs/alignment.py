@@ -17,12 +17,14 @@ import shapely
 from bfr.inputs.layer import CELLS_PER_DEGREE, Layer, cell_of
 from bfr_core import datums
 from bfr_core.errors import InputError
+from bfr_core.kinds import UNRELATED
 from bfr_core.projection import WGS84, transform
 
 METRES_PER_DEGREE = 111_000
 PROBES = 3_000
 PROBE_SPACING = 20 / METRES_PER_DEGREE  # a pile of POIs is one piece of evidence
 CONTROLS, CONTROL_DISTANCE = 4, (20, 70)
+OUTDOORS = (UNRELATED, "parking", "open_land")  # POIs that say nothing of where the roofs are
 NEAR_CELLS = 2  # more than any datum shifts
 SURE = 4  # standard errors
 FEW_ROWS, FAR_DEGREES = 20, 0.5
@@ -105,7 +107,7 @@ def _probes(layer: Layer, near: np.ndarray, swapped: bool) -> np.ndarray:
         and not np.isin(cells.imag + 1j * cells.real, near).any()
     ):
         return np.empty((0, 2))
-    for shapes in layer.shapes():
+    for shapes in layer.shapes(without=OUTDOORS if layer.name == "pois" else ()):
         xy = shapely.get_coordinates(_probe_points(shapes, layer.name))
         places = transform(xy[:, ::-1] if swapped else xy, layer.coordinates.crs, WGS84)
         places = places[np.isfinite(places).all(axis=1)]
@@ -160,6 +162,8 @@ def _explain_absence(footprints: Layer, layer: Layer, near: np.ndarray, swapped_
             f"{layer.origin} meets {footprints.origin} only with its axes swapped. "
             f"Pass --{layer.name}-swap-axes, or --buildings-swap-axes if the footprints are the ones at fault."
         )
+    if np.isin(list(layer.cells), near).any():
+        return
     corners = [np.min(near.real), np.min(near.imag), np.max(near.real), np.max(near.imag)]
     city = shapely.box(*np.array(corners) / CELLS_PER_DEGREE)
     gap = min(_degrees_apart(city, shapes, layer) for shapes in layer.shapes())

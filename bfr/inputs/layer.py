@@ -62,8 +62,11 @@ class Layer:
     def read(self, *columns: str) -> Iterator[pa.Table]:
         return (part.read_table().select(columns) for part in (self.spool / "raw").files())
 
-    def shapes(self) -> Iterator[np.ndarray]:
-        return (shapely.from_wkb(table["geometry"].to_numpy(), on_invalid="fix") for table in self.read("geometry"))
+    def shapes(self, without: Sequence[str] = ()) -> Iterator[np.ndarray]:
+        """The geometry as it was given, a batch at a time, without the rows of those kinds."""
+        for table in self.read("geometry", *(["kind"] if without else [])):
+            table = table.filter(~pc.field("kind").isin(without)) if without else table
+            yield shapely.from_wkb(table["geometry"].to_numpy(), on_invalid="fix")
 
     def _spool(self) -> None:
         schema = self._given_schema() if self.name in PUBLISHED else None

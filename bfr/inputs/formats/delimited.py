@@ -27,10 +27,7 @@ def open_delimited(name: str, file: Location, settings: LayerSettings, role: str
         )
 
     with stream() as top:
-        sample = top.read(SAMPLE_BYTES) + top.readline(SAMPLE_BYTES)  # to the end of a line, and so of a character
-    encoding = encoding_of(
-        sample + b"\0" * sample.startswith(b"\xff\xfe") * (len(sample) % 2), settings.encoding, name, role
-    )
+        encoding = encoding_of(top.read(SAMPLE_BYTES), settings.encoding, name, role)
     encoding = "utf-8-sig" if encoding in ("utf-8", "ascii") else encoding
 
     def lines() -> Iterator[str]:

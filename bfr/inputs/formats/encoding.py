@@ -2,25 +2,29 @@
 
 import codecs
 
-from charset_normalizer import from_bytes
+import chardet
 
 from bfr_core.errors import InputError
 
-# What spreadsheets and GIS tools write in China, Western Europe and Russia. More would make the guess worse.
-CANDIDATES = ["utf_8", "utf_16", "gb18030", "cp1252", "cp1251"]
+# A guess at any other encoding is wrong too often, on a short table, to act on without the user's word.
+TRUSTED = ("ascii", "utf", "gb18030", "cp1252", "iso8859-1")
 
 
 def encoding_of(sample: bytes, given: str | None, name: str, role: str) -> str:
-    if given is None:
-        if match := from_bytes(sample, cp_isolation=CANDIDATES, preemptive_behaviour=False).best():
-            given = match.encoding
-        else:
-            raise undecodable(name, role)
+    found = (
+        given
+        or chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample) + 1)["encoding"]
+    )
+    if found is None:
+        raise undecodable(name, role)
     try:
-        b"a".decode(given, "ignore")
+        b"a".decode(found, "ignore")
     except LookupError:
-        raise InputError(f"{name}: {given!r} is not an encoding.") from None
-    return codecs.lookup(given).name
+        raise InputError(f"{name}: {found!r} is not an encoding.") from None
+    encoding = codecs.lookup(found).name
+    if not given and encoding not in TRUSTED and encoding.partition("-")[0] not in TRUSTED:
+        raise InputError(f"{name} is not UTF-8, and may be {encoding} or gbk. Say which with --{role}-encoding.")
+    return encoding
 
 
 def undecodable(name: str, role: str) -> InputError:

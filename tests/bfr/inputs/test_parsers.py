@@ -87,6 +87,33 @@ def test_a_table_comes_back_whatever_its_dialect_and_a_mangled_one_never_crashes
             assert "t.csv" in str(error)  # noqa: PT017
 
 
+def labels_in(tmp_path, words, saved_as, named=None):
+    (tmp_path / "t.csv").write_text("id,label\n" + "".join(f"w1,{word}\n" for word in words), saved_as)
+    source = open_delimited("t.csv", Location.of(str(tmp_path / "t.csv")), LayerSettings(encoding=named), "labels")
+    return [cell for table in source.read() for cell in table["label"].to_pylist()]
+
+
+@pytest.mark.parametrize("times", [1, 20])
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["Rië Vütö"], "utf-8"),
+        (["蕎俸表ザサ"], "utf-8"),
+        (["商业"], "utf-16"),
+        (["商业", "住宅", "学校"], "gbk"),
+        (["Bürogebäude", "Straße"], "cp1252"),
+    ],
+)
+def test_the_usual_encodings_are_recognised(tmp_path, words, encoding, times):
+    assert labels_in(tmp_path, words * times, encoding) == words * times
+
+
+def test_a_doubtful_encoding_is_asked_for(tmp_path):
+    with pytest.raises(InputError, match="--labels-encoding"):
+        labels_in(tmp_path, ["жилой дом"], "cp1251")
+    assert labels_in(tmp_path, ["жилой дом"], "cp1251", named="windows-1251") == ["жилой дом"]
+
+
 def test_the_chinese_datums_at_beijing_and_abroad():
     places = np.array([[116.4, 39.9], [-8.6, 41.1]])
     for datum, shifted in (("gcj02", [116.40624278, 39.90140353]), ("bd09", [116.41262803, 39.90773378])):
