@@ -32,7 +32,14 @@ def write(rows: gpd.GeoDataFrame, file: Path) -> None:
         rows.to_file(file.with_suffix("") / "layer.shp")
         shutil.make_archive(str(file.with_suffix("")), "zip", file.with_suffix(""))
     elif table is None:
-        rows.to_file(file, driver="OpenFileGDB" if file.suffix == ".gdb" else None)
+        rows.to_file(
+            file,
+            **(
+                {"driver": "OpenFileGDB", "promote_to_multi": not (rows.geom_type == "Point").all()}
+                if file.suffix == ".gdb"
+                else {}
+            ),
+        )
     elif file.suffix == ".xlsx":
         table.to_excel(file, index=False)
     else:

@@ -16,7 +16,7 @@ from bfr_core.storage import Location
 from bfr_core.tables import REJECTED
 from bfr_core.work import Summary
 from bfr_spark import stages
-from bfr_spark.ingest import Placing
+from bfr_spark.ingest import OUTSIDE, Placing
 
 
 def ingest(runner: Runner, inputs: Inputs, out: Location) -> Summary:
@@ -30,7 +30,8 @@ def ingest(runner: Runner, inputs: Inputs, out: Location) -> Summary:
 
     rows = {name: _account_for(name, out) for name in inputs.layers}
     for name, counts in rows.items():
-        if not counts["used"]:
+        only_elsewhere = name != next(iter(rows)) and any(reason.startswith(OUTSIDE) for reason in counts["reasons"])
+        if not counts["used"] and not only_elsewhere:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in counts["reasons"].items())
             raise InputError(f"{inputs.layers[name].origin} has no row that can be used as {name}: {reasons}.")
     roles = {

@@ -22,10 +22,18 @@ def match_labels(labels: Labels, buildings: Location, projection: Projection) ->
     """`label` (a position in the labels' rows) and `node`. A polygon or a repeated id may give several nodes."""
     rows, shapes = labels.rows, _shapes(labels, projection)
     placed = ~shapely.is_missing(shapes)
-    by_id = _equal(buildings, "id", rows["id"][rows["geometry"].isna()], pa.string())
     by_outline = _equal(buildings, "geometry", pd.Series(shapely.to_wkb(shapes))[placed], pa.binary())
     rest = np.setdiff1d(np.flatnonzero(placed), by_outline["label"])
-    return pd.concat([by_id, by_outline, _by_place(buildings, rest, shapes, rows["id"].to_numpy())]).astype("int64")
+    nearby = list(_candidates(buildings, rest, shapes, rows["id"].to_numpy())) if len(rest) else []
+    pairs = pd.concat(nearby, ignore_index=True) if nearby else pd.DataFrame({"label": [], "same_id": []}, dtype=bool)
+
+    # A survey's ids may be its own serial numbers. They count only in a file where most agree with their place.
+    agrees = pd.Series(np.isin(rest, pairs["label"][pairs["same_id"]])).groupby(rows["file"].to_numpy()[rest]).mean()
+    trusted = ~rows["file"].isin(agrees.index[agrees <= 0.5])
+    found = [by_outline, _equal(buildings, "id", rows["id"][rows["geometry"].isna() & trusted], pa.string())]
+    if len(pairs):
+        found.append(_by_place(pairs.assign(same_id=pairs["same_id"] & trusted.to_numpy()[pairs["label"]])))
+    return pd.concat(found).astype("int64")
 
 
 def _shapes(labels: Labels, projection: Projection) -> np.ndarray:
@@ -49,13 +57,8 @@ def _equal(buildings: Location, column: str, values: pd.Series, kind: pa.DataTyp
     ]
 
 
-def _by_place(buildings: Location, asked: np.ndarray, shapes: np.ndarray, ids: np.ndarray) -> pd.DataFrame:
-    found = list(_candidates(buildings, asked, shapes, ids)) if len(asked) else []
-    if not found:
-        return pd.DataFrame({"label": [], "node": []}, dtype="int64")
-    pairs = (
-        pd.concat(found).sort_values(["distance", "area", "id", "node"]).drop_duplicates(["label", "node", "same_id"])
-    )
+def _by_place(pairs: pd.DataFrame) -> pd.DataFrame:
+    pairs = pairs.sort_values(["distance", "area", "id", "node"])
     same_outline = (pairs["covers"] > SAME_OUTLINE) & (pairs["within"] > SAME_OUTLINE)
     # The first of these that a label meets decides. All but a zone mean one building.
     grounds = {

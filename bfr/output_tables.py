@@ -76,7 +76,7 @@ def _side_by_side(given: pa.Table, ids: pa.ChunkedArray, ours: pa.Table, roles: 
         if "duplicate_of" in answers and pa.types.is_integer(ids.type):
             answers["duplicate_of"] = answers["duplicate_of"].cast(ids.type)
 
-    renamed = {GEOMETRY: "geometry"} | ({roles["id"]: "id"} if roles["id"] else {})
+    renamed = {GEOMETRY: "geometry"} | ({"id": "id"} if roles["id"] == "id" else {})
     if "name" in answers and roles["name"] == "name":
         del answers["name"]
     reserved = {"id", "geometry", *answers}

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from bfr_core.kinds import UNKNOWN, data_rows
+from bfr_core.kinds import OUTDOORS, UNKNOWN, data_rows
 
 CHINESE_PROVIDERS = ("amap", "baidu")
 PROVIDER_OF_TABLE = {"land_use": "overture"}  # any other table's name starts with its provider
@@ -17,13 +17,34 @@ class Reading(NamedTuple):
     provider: str | None = None
 
 
-def read_category(category: str, layer: str) -> Reading:
-    """The kind of a category, and whose it is. Of several joined by `|`, the first that is known counts."""
-    for part in plain(category).split("|"):
-        for table, entry in _entries(part.strip(), layer):
-            if kind := _table(table).get(entry):
-                return Reading(kind, PROVIDER_OF_TABLE.get(table, table.split("_")[0]))
-    return Reading(UNKNOWN)
+def read_category(category: str, layer: str, own: Mapping[str, str] | None = None) -> Reading:
+    """The kind of a category, and whose it is. The user's `own` table comes first.
+
+    Of several joined by `|` the first that is known counts, except that a shop's cash machine does not hide the shop.
+    """
+    own = own or {}
+    parts = [plain(category)] if plain(category) in own else map(plain, category.split("|"))
+    known = [
+        reading for part in parts if (reading := Reading(own[part], "own") if part in own else _look_up(part, layer))
+    ]
+    return min(known, key=lambda found: found.provider == "osm" and found.kind in OUTDOORS, default=Reading(UNKNOWN))
+
+
+def is_listed_by_amap(category: str) -> bool:
+    """Other providers' numbers can start as Amap's do, but most of them leave its list at the second level."""
+    code = plain(category.split("|")[0])
+    return not code.isdigit() or _amap_digits(code)[:4] in _table("amap")
+
+
+def _look_up(category: str, layer: str) -> Reading | None:
+    for table, entry in _entries(category, layer):
+        if kind := _table(table).get(entry):
+            return Reading(kind, PROVIDER_OF_TABLE.get(table, table.split("_")[0]))
+    return None
+
+
+def _amap_digits(code: str) -> str:
+    return code.zfill(len(code) + len(code) % 2)
 
 
 def normal(text: str) -> str:
@@ -58,8 +79,8 @@ def _code_entries(code: str, layer: str) -> Iterable[tuple[str, str]]:
     if layer == "roads":
         return ("baidu_roads", code), ("baidu_roads", "*")
     # Amap's codes grow two digits a level, and the longest prefix wins. Its outlines of estates carry them too.
-    digits = code.zfill(len(code) + len(code) % 2)
-    amap = [("amap", digits[:length]) for length in (6, 4, 2) if len(digits) <= 6]
+    digits = _amap_digits(code)
+    amap = [("amap", digits[:length]) for length in (6, 4, 2) if len(digits) in (4, 6)]
     return amap if layer == "pois" else [("baidu_parcels", code), *(amap if len(digits) == 6 else [])]
 
 

@@ -16,6 +16,7 @@ MAJOR_KINDS = (HOME, "school", "hospital", "clinic")
 
 UNCLASSIFIED = "unclassified"  # a gate or a building number: only its name says what it belongs to
 UNRELATED = "unrelated"
+OUTDOORS = (UNRELATED, "parking", "open_land")  # kinds that no building has
 UNKNOWN = "unknown"  # a category that no table holds
 
 MAIN_ROAD = "main_road"

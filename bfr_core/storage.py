@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +26,7 @@ class Location:
         if is_uri and scheme != "file":
             raise InputError(f"{scheme}:// is not supported. Give a path, or a file:// URI, that every machine sees.")
         path = FileSystem.from_uri(path_or_uri)[1] if is_uri else path_or_uri
-        return cls(LocalFileSystem(), Path(path).expanduser().resolve().as_posix())
+        return cls(LocalFileSystem(), Path(os.path.expanduser(path)).resolve().as_posix())  # noqa: PTH111  (it never raises)
 
     def __truediv__(self, name: str) -> "Location":
         return Location(self.fs, f"{self.path}/{name}")

@@ -17,15 +17,15 @@ import shapely
 from bfr.inputs.layer import CELLS_PER_DEGREE, Layer, cell_of
 from bfr_core import datums
 from bfr_core.errors import InputError
-from bfr_core.kinds import UNRELATED
+from bfr_core.kinds import OUTDOORS
 from bfr_core.projection import WGS84, transform
 
 METRES_PER_DEGREE = 111_000
 PROBES = 3_000
 PROBE_SPACING = 20 / METRES_PER_DEGREE  # a pile of POIs is one piece of evidence
 CONTROLS, CONTROL_DISTANCE = 4, (20, 70)
-OUTDOORS = (UNRELATED, "parking", "open_land")  # POIs that say nothing of where the roofs are
 NEAR_CELLS = 2  # more than any datum shifts
+FILES_PROBED = 12  # a layer of more files is tested only as a whole
 SURE = 4  # standard errors
 FEW_ROWS, FAR_DEGREES = 20, 0.5
 ENOUGH_TO_DOUBT = 300
@@ -54,26 +54,31 @@ class Fit:
 
 def check_alignment(footprints: Layer, layers: list[Layer]) -> list[str]:
     """Raise if a layer is out of place. Returns notes on those that fit poorly under every guess."""
-    near = _dilated(np.array(list(footprints.cells)))
-    trials = {}
-    for layer in layers:
+    near, trials = _dilated(np.array(list(footprints.cells))), {}
+    files = [file for layer in layers if 1 < len(layer.parts) <= FILES_PROBED for file in layer.by_file()]
+    for layer in (*layers, *files):
         probes = {swapped: _probes(layer, near, swapped) for swapped in (False, True)}
-        if not len(probes[False]):
+        if not len(probes[False]) and layer in layers:
             _explain_absence(footprints, layer, near, len(probes[True]))
         for guess in _guesses(footprints, layer, probes):
             trials[layer, guess] = _as_footprints_see(probes[guess.swapped], guess, footprints)
 
-    fits: dict[Layer, dict[Guess, Fit]] = {layer: {} for layer in layers}
+    fits: dict[Layer, dict[Guess, Fit]] = {layer: {} for layer in (*layers, *files)}
     for (layer, guess), hits in _hits(footprints, trials).items():
         fits[layer][guess] = _fit(hits, wanted=layer.name in ("pois", "labels"))
-    given = {layer: fits[layer][_as_given(footprints, layer)] for layer in layers}
-    better = [(layer, guess) for layer, guess in trials if fits[layer][guess].beats(given[layer])]
-    if better:
-        raise _shifted(footprints, fits, better)
+    given = {layer: fit[_as_given(footprints, layer)] for layer, fit in fits.items()}
+    shifted = [layer for layer in fits if any(fit.beats(given[layer]) for fit in fits[layer].values())]
+    if whole := [layer for layer in shifted if layer in layers]:
+        raise _shifted(footprints, {layer: fits[layer] for layer in layers}, whole)
+    if shifted:
+        raise InputError(
+            f"{shifted[0].origin} is shifted against the footprints, and the other files of {shifted[0].name} are not. "
+            "Convert them to one datum."
+        )
     return [
         f"The POIs fall on footprints no more often than chance would have it. Check the CRS of {layer.origin}."
         for layer, fit in given.items()
-        if layer.name == "pois" and fit.probes >= ENOUGH_TO_DOUBT and fit.certainty < 2
+        if layer.name == "pois" and layer in layers and fit.probes >= ENOUGH_TO_DOUBT and fit.certainty < 2
     ]
 
 
@@ -179,9 +184,7 @@ def _degrees_apart(city: shapely.Geometry, shapes: np.ndarray, layer: Layer) -> 
     return shapely.distance(city, shapely.box(*corners[np.isfinite(corners).all(axis=1)].T)).min(initial=np.inf)
 
 
-def _shifted(
-    footprints: Layer, fits: Mapping[Layer, Mapping[Guess, Fit]], better: list[tuple[Layer, Guess]]
-) -> InputError:
+def _shifted(footprints: Layer, fits: Mapping[Layer, Mapping[Guess, Fit]], shifted: list[Layer]) -> InputError:
     """One set of flags for all the layers. The same shift has several readings: take the one that changes least."""
 
     def remedy(datum: str) -> tuple[float, list[str]]:
@@ -198,7 +201,7 @@ def _shifted(
     remedies = [remedy(datum) for datum in datums.DATUMS]
     most = max(certainty for certainty, _ in remedies)
     flags = min((flags for certainty, flags in remedies if certainty >= 0.9 * most and flags), key=len, default=[])
-    names = ", ".join(dict.fromkeys(layer.origin for layer, _ in better))
+    names = ", ".join(layer.origin for layer in shifted)
     return InputError(
         f"{names} and {footprints.origin} are shifted against each other. They fit clearly better with "
         f"{' '.join(flags) or 'other datums'}. To run them as they are, pass --no-alignment-check."

@@ -19,10 +19,21 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
         whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**62))
         digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
         return pc.if_else(pc.is_nan(values), None, pc.coalesce(digits, values.cast(pa.string())))
-    if pa.types.is_nested(values.type):
+    if pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
         return pa.chunked_array([pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())])
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
     return pc.if_else(pc.is_in(text, BLANKS), None, text)
+
+
+def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text, without the `.0` that a whole number gains in a column with a gap."""
+    if (
+        pa.types.is_binary(values.type)
+        or pa.types.is_large_binary(values.type)
+        or pa.types.is_fixed_size_binary(values.type)
+    ):
+        return pa.chunked_array([pa.array([cell and cell.hex() for cell in values.to_pylist()], pa.string())])
+    return pc.replace_substring_regex(as_text(values), r"^(\d+)\.0$", r"\1")
 
 
 def primary_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -60,5 +71,8 @@ def as_sizes(values: pa.ChunkedArray, units: dict[str, float], default: float) -
     parts = pc.extract_regex(pc.utf8_lower(as_text(values)), r"^(?P<amount>[-+−\d.,e ]*[\d.]) *(?P<unit>\D*)$")
     factors = {"": default} | units
     unit = pc.index_in(pc.struct_field(parts, "unit"), pa.array(list(factors)))
-    sizes = as_numbers(pc.struct_field(parts, "amount")) * pa.array(list(factors.values())).take(unit).to_numpy()
+    factor, amount = pa.array(list(factors.values())).take(unit).to_numpy(), pc.struct_field(parts, "amount")
+    # Only in feet does a building reach four digits, so only there can a comma mark thousands.
+    amount = pc.if_else(factor == FOOT, pc.replace_substring_regex(amount, r"^([12]),(\d{3})$", r"\1\2"), amount)
+    sizes = as_numbers(amount) * factor
     return np.where(np.isfinite(sizes) & (sizes > 0), sizes, np.nan)

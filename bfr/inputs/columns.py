@@ -28,7 +28,8 @@ def count_known(cells: Sequence[str], named: Sequence[str]) -> int:
 
 
 class ColumnFinder:
-    def __init__(self, file: str, names: Sequence[str], layer: str, named: Mapping[str, str]) -> None:
+    def __init__(self, file: str, names: Sequence[str], layer: str, named: Mapping[str, str], datum: str) -> None:
+        self._context = {layer, datum}
         self.file, self.names, self.layer, self.named = file, names, layer, named
 
     def find(self, role: str, fits: Callable[[str], bool] = lambda _: True) -> str | None:
@@ -36,8 +37,8 @@ class ColumnFinder:
         if role in self.named:
             return self._named(role)
         free = [name for name in self.names if name not in self.named.values()]
-        for usual_role, layers, usual in _usual_names():
-            if usual_role == role and (not layers or self.layer in layers):
+        for usual_role, only_for, usual in _usual_names():
+            if usual_role == role and (not only_for or self._context.intersection(only_for)):
                 matches = [name for name in free if plain(name) in usual and fits(name)]
                 if len(matches) > 1:
                     raise InputError(f"{self.file}: {listed(matches)} could each be the {role}. {self._cure(role)}")
@@ -61,13 +62,16 @@ class ColumnFinder:
         return f"Name it with --{self.layer}-columns {role}=NAME."
 
 
-def first_tag(columns: Mapping[str, pa.ChunkedArray]) -> pa.ChunkedArray:
-    """`key=value`, from the first of OpenStreetMap's keys that a row has."""
-    return pc.coalesce(*(pc.binary_join_element_wise(key, as_text(values), "=") for key, values in columns.items()))
+def tags(columns: Mapping[str, pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Each `key=value` that a row has, joined by `|`."""
+    pairs = (
+        pc.binary_join_element_wise(f"|{key}", as_text(values), "=").fill_null("") for key, values in columns.items()
+    )
+    return as_text(pc.utf8_ltrim(pc.binary_join_element_wise(*pairs, ""), "|"))
 
 
 @cache
 def _usual_names() -> list[tuple[str, list[str], set[str]]]:
     """A role's rows go from its surest names to its vaguest. Two columns from one row are ambiguous."""
     rows = data_rows("column_names.csv")
-    return [(row["role"], row["layers"].split(), set(map(plain, row["names"].split()))) for row in rows]
+    return [(row["role"], row["only_for"].split(), set(map(plain, row["names"].split()))) for row in rows]

@@ -6,10 +6,12 @@ from typing import Any
 from pyproj import CRS
 
 from bfr.inputs.layer import Layer
+from bfr_core.categories import is_listed_by_amap
 from bfr_core.errors import InputError, listed
 from bfr_core.kinds import UNCLASSIFIED, UNKNOWN
 from bfr_core.schemes import Scheme
 
+UNLISTED_SHARE = 0.3
 MOST_LISTED = 200
 
 
@@ -52,6 +54,14 @@ def layer_notes(layer: Layer) -> list[str]:
         for part in layer.parts
         if part.source.encoding
     ]
+    notes += [note for part in layer.parts for note in part.source.notes]
+    coded = {name: count for name, count in layer.categories.items() if layer.readings[name].provider == "amap"}
+    unlisted = {name: count for name, count in coded.items() if not is_listed_by_amap(name)}
+    if sum(unlisted.values()) > UNLISTED_SHARE * sum(coded.values()):
+        raise InputError(
+            f"{layer.origin}: its codes are not Amap's, such as {listed(unlisted)}. "
+            f"Give a table of category and kind with --{layer.name}-categories."
+        )
     if layer.name != "labels" and (count := layer.missing["geometry"]):
         notes.append(f"{count:,} of {layer.rows:,} {layer.name} have no geometry that can be read.")
     for role in ("height", "floors"):

@@ -34,13 +34,31 @@ def from_one_column(values: pa.ChunkedArray, *, closed: bool) -> np.ndarray:
     return wkb
 
 
+def parse(wkb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The WKB in a form that any reader takes, with its rings closed, and its shapes."""
+    try:
+        shapes = shapely.from_wkb(wkb, on_invalid="ignore")
+    except NotImplementedError:  # a curve
+        if len(wkb) == 1:
+            return UNREADABLE[None], np.array([None])
+        halves, shapes = zip(*map(parse, np.array_split(wkb, 2)), strict=True)
+        return np.concatenate(halves), np.concatenate(shapes)
+    wkb, faulty = wkb.copy(), np.flatnonzero(shapely.is_missing(shapes))
+    shapes[faulty] = shapely.from_wkb(wkb[faulty], on_invalid="fix")
+    mended = faulty[shapely.is_geometry(shapes[faulty])]
+    wkb[mended] = shapely.to_wkb(shapes[mended])
+    return wkb, shapes
+
+
 def _shape(cell: str, closed: bool) -> shapely.Geometry | None:
     if cell.startswith("{"):
         return shapely.from_geojson(cell, on_invalid="ignore")
+    if re.search("(?i)curve|circular|surface", cell):
+        return None
     if cell[0].isalpha():
         return shapely.from_wkt(re.sub(r"(?i)^srid=\d+;", "", cell), on_invalid="fix")
     if "," not in cell:
-        return shapely.from_wkb(cell, on_invalid="fix")
+        return parse(np.array([cell], dtype=object))[1][0]
     try:  # Amap parts a shape's rings with `|`, and in some answers its points with `_`
         rings = [
             np.array([point.split(",") for point in re.split("[;_]", ring) if point.strip()], float).reshape(-1, 2)

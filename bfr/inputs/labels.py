@@ -1,5 +1,6 @@
 """Labels from every place that they come from, as one table."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.inputs.columns import plain
 from bfr.inputs.layer import Layer
 from bfr.inputs.tables import IGNORED, class_names
 from bfr_core.errors import InputError, listed
 from bfr_core.kinds import data_rows
 from bfr_core.limits import MAX_CLASSES
 from bfr_core.schemes import Scheme
+
+NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "<null>", "\\n", "-", "?")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ def rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False) 
     """Where labels are `optional`, as in a column of the footprints, a row without one is no fault."""
     rows = pa.concat_tables(file.read("row", "id", "label", "geometry")).to_pandas()
     names = class_names(rows["label"])
+    names = names.mask(names.isin(NO_LABEL) & ~names.isin(renames))
     rows["label"] = names.map(renames).where(names.isin(renames), names)
     return rows.dropna(subset="label") if optional else rows
 
@@ -52,7 +57,10 @@ def gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: La
         raise InputError(f"{labels.origin} holds no label.")
     if len(labels.counts) > MAX_CLASSES:
         raise InputError(f"{labels.origin} has {len(labels.counts):,} different labels. The limit is {MAX_CLASSES}.")
+    if garbled := [name for name in labels.counts if _mixes_alphabets(name)]:
+        raise InputError(f"{labels.origin}: {listed(garbled)} look garbled. Give --labels-encoding, such as gbk.")
     for file, rows in zip(files, tables, strict=True):
+        _require_one_id(file, buildings)
         ids = pa.array(rows["id"].dropna(), pa.string())
         if not file.cells and not any(pc.any(pc.is_in(t["id"], ids)).as_py() for t in buildings.read("id")):
             raise InputError(
@@ -61,3 +69,19 @@ def gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: La
                 f"{listed(next(buildings.read('id'))['id'].drop_null()[:2].to_pylist()) or 'blanks'}."
             )
     return labels
+
+
+def _require_one_id(file: Layer, buildings: Layer) -> None:
+    theirs, taken = plain(file.columns.get("id", "")), buildings.columns.get("id", "")
+    namesakes = [name for name in buildings.parts[0].source.schema.names if plain(name) == theirs]
+    if namesakes and theirs != plain(taken) and not file.cells and "id" not in buildings.settings.columns:
+        raise InputError(
+            f"{file.origin} names buildings by {namesakes[0]!r}, but their id was taken from {taken!r}. "
+            "Say which the labels mean with --buildings-columns id=NAME."
+        )
+
+
+def _mixes_alphabets(name: str) -> bool:
+    """The GBK bytes of 住宅 and 医院 happen to be valid UTF-8, for letters of two unrelated alphabets."""
+    alphabets = {unicodedata.name(char, "").partition(" ")[0] for char in name}
+    return len(alphabets) > 1 and all(0x370 <= ord(char) < 0x800 for char in name)

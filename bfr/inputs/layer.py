@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict
 
 import numpy as np
@@ -11,10 +12,10 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
-from bfr.inputs.cells import FLOOR_WORDS, METRES_IN, as_sizes
+from bfr.inputs.cells import FLOOR_WORDS, METRES_IN, as_sizes, as_text
 from bfr.inputs.formats.source import Source
 from bfr.inputs.part import ROLES, Part
-from bfr_core.categories import Reading, plain, read_category
+from bfr_core.categories import Reading, read_category
 from bfr_core.errors import InputError
 from bfr_core.projection import WGS84, transform
 from bfr_core.settings import LayerSettings
@@ -49,6 +50,7 @@ class Layer:
         self.readings: dict[str, Reading] = {}
         self.cells: Counter[complex] = Counter()  # rows by hundredth of a degree, as longitude + latitude·i
         self._own_kinds, self._height_unit = own_kinds or {}, METRES_IN[height_unit]
+        self._batches: list[tuple[Part, Location]] = []
         self._spool()
         self._check_places()
 
@@ -60,7 +62,14 @@ class Layer:
         return {"parts": parts, "kinds": self._own_kinds, "unit": self._height_unit, **options}
 
     def read(self, *columns: str) -> Iterator[pa.Table]:
-        return (part.read_table().select(columns) for part in (self.spool / "raw").files())
+        return (file.read_table().select(columns) for _, file in self._batches)
+
+    def by_file(self) -> Iterator["Layer"]:
+        """A view of each file's rows."""
+        for part in self.parts:
+            view = copy(self)
+            view.origin, view._batches = part.source.name, [batch for batch in self._batches if batch[0] is part]
+            yield view
 
     def shapes(self, without: Sequence[str] = ()) -> Iterator[np.ndarray]:
         """The geometry as it was given, a batch at a time, without the rows of those kinds."""
@@ -72,12 +81,13 @@ class Layer:
         schema = self._given_schema() if self.name in PUBLISHED else None
         batches = ((part, table) for part in self.parts for table in part.source.read() if len(table))
         for number, (part, table) in enumerate(batches):
-            geometry = pa.array(self._placed(part, part.geometry(table)), pa.binary())
+            geometry = pa.array(self._placed(part, *part.geometry(table)), pa.binary())
             file = f"part-{number:06}.parquet"
             (self.spool / "raw" / file).write_table(pa.table(self._raw(part, table) | {"geometry": geometry}))
+            self._batches.append((part, self.spool / "raw" / file))
             if schema:
                 own = table.rename_columns(self._own_names(part)).append_column(GEOMETRY, geometry)
-                filled = [own[f.name] if f.name in own.column_names else pa.nulls(len(own), f.type) for f in schema]
+                filled = [_column(own, field) for field in schema]
                 (self.spool / "given" / file).write_table(pa.table(filled, names=schema.names).cast(schema))
             self.rows += len(table)
         if not self.rows:
@@ -101,14 +111,12 @@ class Layer:
         counts = {entry["values"]: entry["counts"] for entry in pc.value_counts(categories.drop_null()).to_pylist()}
         self.categories.update(counts)
         for category in counts.keys() - self.readings.keys():
-            own = self._own_kinds.get(plain(category))
-            self.readings[category] = Reading(own, "own") if own else read_category(category, self.name)
+            self.readings[category] = read_category(category, self.name, self._own_kinds)
         kinds = pa.array([self.readings[category].kind for category in counts], pa.string())
         return kinds.take(pc.index_in(categories, pa.array(list(counts), pa.string())))
 
-    def _placed(self, part: Part, wkb: np.ndarray) -> np.ndarray:
+    def _placed(self, part: Part, wkb: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """The geometry in the layer's CRS, which is its first file's. Counts where it lies."""
-        shapes = shapely.from_wkb(wkb, on_invalid="fix")
         if part.coordinates.crs != self.coordinates.crs:
             shapes = shapely.transform(shapes, lambda xy: transform(xy, part.coordinates.crs, self.coordinates.crs))
             wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
@@ -152,7 +160,9 @@ class Layer:
             for name, field in zip(self._own_names(part), part.source.schema, strict=True):
                 is_geometry = field.name == part.columns.get("geometry")
                 if not is_geometry or not (field.name == part.source.geometry or name.casefold() == "geometry"):
-                    fields[name] = _widened(fields.get(name), field.with_name(name).with_nullable(True))
+                    fields[name] = _widened(
+                        fields.get(name), field.with_name(name).with_nullable(True), name == self.columns.get("id")
+                    )
 
         stored = self.parts[0].source.schema.metadata or {}
         described = {key: json.loads(stored[key.encode()]) for key in ("geo", "pandas") if key.encode() in stored}
@@ -169,8 +179,17 @@ def cell_of(places: np.ndarray) -> np.ndarray:
     return np.floor(places * CELLS_PER_DEGREE) @ [1, 1j]
 
 
-def _widened(known: pa.Field | None, new: pa.Field) -> pa.Field:
+def _column(table: pa.Table, field: pa.Field) -> pa.ChunkedArray:
+    if field.name not in table.column_names:
+        return pa.nulls(len(table), field.type)
+    values = table[field.name]
+    return as_text(values) if field.type == pa.string() != values.type else values.cast(field.type, safe=False)
+
+
+def _widened(known: pa.Field | None, new: pa.Field, is_id: bool) -> pa.Field:
     """A type that holds both files' values: text, if nothing else does."""
+    if is_id and known and known.type != new.type:
+        return pa.field(new.name, pa.string())
     try:
         return pa.unify_schemas([pa.schema([known or new]), pa.schema([new])], promote_options="permissive").field(0)
     except pa.ArrowException:

@@ -8,8 +8,8 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from bfr.inputs import columns, geometry_text
-from bfr.inputs.cells import as_text, primary_text
-from bfr.inputs.columns import ColumnFinder, first_tag
+from bfr.inputs.cells import as_id, as_text, primary_text
+from bfr.inputs.columns import ColumnFinder
 from bfr.inputs.formats.source import Source
 from bfr_core.categories import read_category
 from bfr_core.datums import DATUMS
@@ -28,6 +28,7 @@ ROLES = {
 }
 PLACE_ROLES = ("geometry", "longitude", "latitude")
 LEVELS = ("level_1", "level_2", "level_3")
+MAIN_ROAD_CATEGORY = "primary"  # of every road, where the user says that they have no category
 SAMPLE_ROWS = 2_000
 
 
@@ -38,7 +39,9 @@ class Part:
             roles = ", ".join((*ROLES[layer], *PLACE_ROLES))
             raise InputError(f"--{layer}-columns: {listed(strange)} is no role. The {layer} have {roles}.")
         self.sample = next((table for table in source.read() if len(table)), source.schema.empty_table())[:SAMPLE_ROWS]
-        self._finder = ColumnFinder(source.name, source.schema.names, layer, settings.columns)
+        named_datum = columns.plain(settings.crs or "").removesuffix("ll")
+        self._datum = named_datum if named_datum in DATUMS else "wgs84"
+        self._finder = ColumnFinder(source.name, source.schema.names, layer, settings.columns, self._datum)
         self.columns = {role: name for role in ROLES[layer] if role != "category" and (name := self._finder.find(role))}
         if "category" in ROLES[layer]:
             self.columns |= self._category_columns()
@@ -52,17 +55,21 @@ class Part:
 
     def values(self, table: pa.Table, role: str) -> pa.ChunkedArray:
         """The role's text, all null if no column has it."""
+        if role == "id" and role in self.columns:
+            return as_id(table[self.columns[role]])
         if role in self.columns:
             return (primary_text if role in ("name", "category") else as_text)(table[self.columns[role]])
         if role == "category" and "level_1" in self.columns:
             levels = [self.values(table, level).fill_null("") for level in LEVELS]
             return as_text(pc.utf8_trim(pc.binary_join_element_wise(*levels, ";"), ";"))
+        if role == "category" and self.layer == "roads":
+            return pa.chunked_array([pa.repeat(MAIN_ROAD_CATEGORY, len(table))])
         if role == "category":
-            return first_tag({key: table[name] for key, name in self.columns.items() if key in self._keys})
+            return columns.tags({key: table[name] for key, name in self.columns.items() if key in self._keys})
         return pa.chunked_array([pa.nulls(len(table), pa.string())])
 
-    def geometry(self, table: pa.Table) -> np.ndarray:
-        """WKB, east first."""
+    def geometry(self, table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        """As WKB and as shapes, east first."""
         if "longitude" in self.columns:
             wkb = geometry_text.from_two_columns(table[self.columns["longitude"]], table[self.columns["latitude"]])
         elif "geometry" in self.columns:
@@ -70,11 +77,12 @@ class Part:
             values = values.cast(values.type.storage_type) if hasattr(values.type, "storage_type") else values
             wkb = geometry_text.from_one_column(values, closed=self.layer != "roads")
         else:
-            return np.full(len(table), None)
+            wkb = np.full(len(table), None)
+        wkb, shapes = geometry_text.parse(wkb)
         if self.settings.swap_axes:
-            shapes = shapely.transform(shapely.from_wkb(wkb, on_invalid="fix"), lambda xy: xy[:, ::-1])
+            shapes = shapely.transform(shapes, lambda xy: xy[:, ::-1])
             wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
-        return wkb
+        return wkb, shapes
 
     @property
     def _keys(self) -> tuple[str, ...]:
@@ -87,6 +95,8 @@ class Part:
             values = primary_text(self.sample[name]).drop_null().to_pylist()
             return 2 * sum(read_category(value, self.layer).kind != UNKNOWN for value in values) > len(values)
 
+        if self.layer == "roads" and self.settings.columns.get("category", "").casefold() == columns.NONE:
+            return {}
         tags = {key: name for key in self._keys for name in self.source.schema.names if name.casefold() == key}
         single = self._finder.find("category", lambda name: bool(self.settings.categories) or is_known(name))
         if single and (single not in tags.values() or "category" in self.settings.columns):
@@ -107,7 +117,7 @@ class Part:
         def holds_geometry(name: str) -> bool:
             wkb = geometry_text.from_one_column(self.sample[name][:100], closed=self.layer != "roads")
             given = np.array([cell for cell in wkb if cell is not None], dtype=object)
-            return not len(given) or bool(shapely.is_geometry(shapely.from_wkb(given, on_invalid="fix")).any())
+            return not len(given) or bool(shapely.is_geometry(geometry_text.parse(given)[1]).any())
 
         def single() -> dict[str, str]:
             return {"geometry": name} if (name := self._finder.find("geometry", holds_geometry)) else {}
@@ -127,10 +137,7 @@ class Part:
         name, flag, given = self.source.name, f"--{self.layer}-crs", self.settings.crs
         own = self.source.geometry is not None and self.columns.get("geometry") == self.source.geometry
         stated = self.source.crs if own else WGS84
-        datum = "wgs84"
-        if given and columns.plain(given) in (*DATUMS[1:], "bd09ll"):
-            datum, given = columns.plain(given).removesuffix("ll"), stated or WGS84
-        crs = given or stated
+        crs = (given or stated) if self._datum == "wgs84" else (stated or WGS84)
         if crs is None:
             raise InputError(f"{name} does not say what its CRS is. Name it with {flag}, such as EPSG:4326 or gcj02.")
         try:
@@ -140,4 +147,4 @@ class Part:
             raise InputError(f"{name}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
         if not (parsed.is_geographic or parsed.is_projected):
             raise InputError(f"{name}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
-        return Coordinates(parsed.to_string(), datum)
+        return Coordinates(parsed.to_string(), self._datum)

@@ -79,6 +79,7 @@ def test_baidu_parcels_get_the_papers_class():
         ("church_cathedral", "pois", "worship"),
         ("residential", "parcels", "home"),
         ("120302", "parcels", "home"),
+        ("amenity=atm|shop=supermarket", "pois", "shop"),
         ("31930", "roads", "main_road"),
         ("31900", "roads", "street"),
         ("highway=trunk", "roads", "main_road"),

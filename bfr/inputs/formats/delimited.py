@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -16,6 +17,7 @@ from bfr_core.settings import LayerSettings
 from bfr_core.storage import Location
 
 SEPARATORS = ",;\t|"
+QUOTED = re.compile(r'"(?:[^"]|"")*"')
 SAMPLE_BYTES = 1 << 20
 csv.field_size_limit(limits.MAX_LINE_LENGTH)  # an outline in one cell is longer than the default allows
 
@@ -41,6 +43,8 @@ def open_delimited(name: str, file: Location, settings: LayerSettings, role: str
                     yield line
         except UnicodeError:
             raise undecodable(name, role) from None
+        except OSError as error:
+            raise InputError(f"{name} is damaged: {error}") from None
 
     top_lines = enumerate(islice(lines(), HEADER_WITHIN))
     readings = [(n, mark, next(_reader(iter([line]), mark))) for n, line in top_lines for mark in SEPARATORS]
@@ -50,9 +54,14 @@ def open_delimited(name: str, file: Location, settings: LayerSettings, role: str
     while not header[-1].strip():
         header.pop()
     width, schema = len(header), pa.schema(dict.fromkeys(column_names(header), pa.string()))
+    early = islice(lines(), skipped + 1, BATCH_ROWS)
+    unquoted = separator == "\t" and len({line.count("\t") for line in early if line.strip()}) == 1
 
     def rows() -> Iterator[list[str]]:
-        reader, line = _reader(islice(lines(), skipped + 1, None), separator, strict=True), skipped + 2
+        body: Iterator[str] = islice(lines(), skipped + 1, None)
+        if unquoted:
+            body = (_requoted(line) if '"' in line else line for line in body)
+        reader, line = _reader(body, separator, strict=True), skipped + 2
         try:
             for cells in reader:
                 if len(cells) != width:
@@ -72,6 +81,12 @@ def open_delimited(name: str, file: Location, settings: LayerSettings, role: str
 
     guessed = settings.encoding is None and not encoding.startswith("utf")
     return Source(name, schema, read, encoding=encoding if guessed else None)
+
+
+def _requoted(line: str) -> str:
+    """Most programs write TSV without quoting, so where each line is a row, a quote that encloses no cell is text."""
+    cells = line.rstrip("\r\n").split("\t")
+    return "\t".join(c if QUOTED.fullmatch(c) else '"' + c.replace('"', '""') + '"' for c in cells) + "\n"
 
 
 def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]

@@ -3,15 +3,17 @@
 import glob
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
+from operator import not_
 from pathlib import PurePosixPath
 
 from bfr.inputs.formats.archive import unpack
 from bfr.inputs.formats.delimited import open_delimited
 from bfr.inputs.formats.gdal import open_vector
 from bfr.inputs.formats.parquet import PARQUET, open_parquet
-from bfr.inputs.formats.source import Source, choose_layer
+from bfr.inputs.formats.source import Source
 from bfr.inputs.formats.workbook import open_workbook
-from bfr_core.errors import InputError
+from bfr_core.errors import InputError, listed
 from bfr_core.settings import LayerSettings
 from bfr_core.storage import Location
 
@@ -68,28 +70,35 @@ def _open_file(name: str, file: Location, settings: LayerSettings, role: str) ->
 
 
 def _open_folder(name: str, folder: Location, settings: LayerSettings, role: str) -> list[Source]:
-    members = list(_members(folder))
-    if not members or any(file.name.lower().endswith(PARQUET) for file in folder.files()):
-        return [open_parquet(name, folder)]
-    # Beside other files, these are read-mes and metadata.
-    members = [file for file in members if not file.name.lower().endswith((".txt", ".json"))] or members
+    found = list(_members(folder))
+    # Beside other files, text and JSON are read-mes and metadata.
+    members = [file for file in found if not file.name.lower().endswith((".txt", ".json", ".zip"))]
+    members = members or [file for file in found if not file.name.lower().endswith(".zip")]
+    if not members or any("=" in file.parent.relative_to(folder.parent).partition("/")[2] for file in members):
+        return [open_parquet(name, folder)]  # a partitioned table
+    skipped = [file.name for file in found if file not in members]
+
     stems = [PurePosixPath(file.name).stem for file in members]
-    wanted = (settings.layer or role).casefold()
-    if chosen := [file for file, stem in zip(members, stems, strict=True) if stem.casefold() == wanted]:
-        members, settings = chosen, replace(settings, layer=None)
+    is_named = [stem.casefold() == (settings.layer or role).casefold() for stem in stems]
+    if settings.layer and any(is_named):
+        members, settings = list(compress(members, is_named)), replace(settings, layer=None)
     sources = [_open_file(f"{name}/{file.relative_to(folder)}", file, settings, role) for file in members]
-    if len({frozenset(column.casefold() for column in source.schema.names) for source in sources}) > 1:
-        choose_layer(name, stems, settings.layer, role)
-        raise InputError(f"{name} holds files of one name with different columns. Give the one that you mean.")
-    return sources
+    if len({frozenset(map(str.casefold, source.schema.names)) for source in sources}) > 1:
+        if len(sources) != len(stems) or sum(is_named) != 1:
+            raise InputError(
+                f"{name} holds files with different columns. Choose with --{role}-layer from {listed(stems, 20)}, "
+                "or give the files themselves."
+            )
+        sources, skipped = list(compress(sources, is_named)), skipped + list(compress(stems, map(not_, is_named)))
+    notes = (f"In {name}, {listed(skipped)} were not read as {role}.",) if skipped else ()
+    return [replace(sources[0], notes=notes), *sources[1:]]
 
 
 def _members(folder: Location) -> Iterator[Location]:
-    """The files that are not Parquet, which is read as one partitioned table."""
     for child in folder.children():
         if child.name[0] in "._~":
             continue
-        if child.name.lower().endswith(tuple(READERS)):
-            yield child
-        elif child.is_folder():
+        if child.is_folder() and not child.name.lower().endswith(".gdb"):
             yield from _members(child)
+        elif child.name.lower().endswith((*READERS, *PARQUET, ".zip")):
+            yield child

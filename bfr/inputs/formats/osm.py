@@ -1,14 +1,17 @@
 """An OpenStreetMap extract, split into the layers of a run."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import as_file, files
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
 
-from bfr.inputs.columns import AREA_KEYS, POI_KEYS, first_tag
+from bfr.inputs.columns import AREA_KEYS, POI_KEYS, tags
 from bfr.inputs.formats.gdal import read_vector
 from bfr.inputs.formats.source import BATCH_ROWS, Source
 from bfr_core.categories import read_category
@@ -34,6 +37,8 @@ class Extract:
         self.path, self.file, self.scratch = path, Location.of(path), scratch
         if not self.file.exists():
             raise InputError(f"{path} does not exist.")
+        if self.file.is_folder() or not _is_whole(Path(self.file.path)):
+            raise InputError(f"{path} is cut short, or is no OpenStreetMap extract (.osm.pbf or .osm).")
         self._elements = cache(self._parse)
 
     def source(self, layer: str) -> Source | None:
@@ -88,10 +93,27 @@ class Extract:
         return parsed
 
 
+def _is_whole(file: Path) -> bool:
+    """GDAL stops without a word where a download broke off."""
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        if b"<osm" in stream.read(1024):
+            stream.seek(max(size - 1024, 0))
+            return b"</osm>" in stream.read()
+        # A PBF is a chain of blocks, each behind a header whose last field is the block's length.
+        stream.seek(0)
+        while stream.tell() < size:
+            header = stream.read(min(int.from_bytes(stream.read(4), "big"), 1 << 16))
+            if not (length := re.search(rb"\x18([\x80-\xff]{0,4}[\x00-\x7f])\Z", header)):
+                return False
+            stream.seek(sum((byte & 0x7F) << 7 * i for i, byte in enumerate(length[1])), os.SEEK_CUR)
+        return stream.tell() == size > 0
+
+
 def _is_building(areas: pa.Table) -> pa.ChunkedArray:
     return pc.not_equal(areas["building"], "no").fill_null(False)
 
 
 def _tagged(table: pa.Table, keys: tuple[str, ...]) -> pa.Table:
-    category = first_tag({key: table[key] for key in keys})
+    category = tags({key: table[key] for key in keys})
     return table.append_column("category", category).filter(category.is_valid())

@@ -18,6 +18,7 @@ class Source:
     geometry: str | None = None  # a column of WKB
     crs: str | None = None
     encoding: str | None = None  # where it had to be guessed
+    notes: tuple[str, ...] = ()
 
 
 def choose_layer(file: str, layers: list[str], wanted: str | None, role: str) -> str:

@@ -94,3 +94,12 @@ def test_layers_that_do_not_meet_are_stopped(tmp_path, move, message):
     options = save(tmp_path, buildings=houses, pois=places.set_geometry(places.geometry.transform(move)))
     with pytest.raises(InputError, match=message), surveyed(**options):
         pass
+
+
+def test_one_shifted_file_among_others_is_stopped(tmp_path):
+    options = save(tmp_path, buildings=layer(ROOFS, "b"), a=pois(900), b=in_datum(pois(400), "gcj02"))
+    with (
+        pytest.raises(InputError, match=r"b\.parquet is shifted"),
+        surveyed(pois=[options.pop("a"), options.pop("b")], **options),
+    ):
+        pass

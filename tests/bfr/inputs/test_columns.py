@@ -93,3 +93,29 @@ def test_ids_that_a_gap_turned_into_floats_stay_whole(tmp_path):
     pd.testing.assert_series_equal(
         read("buildings", tmp_path / "b.parquet")["id"], pd.Series(["12345678901234", None], name="id")
     )
+
+
+def test_a_pair_of_coordinates_that_names_the_datum_in_force_wins(tmp_path):
+    text = "category,lng,lat,wgs84_lng,wgs84_lat\n050100,116.40624278,39.90140353,116.4,39.9"
+    for options in ({}, {"pois_crs": "gcj02"}):
+        assert pois(tmp_path, text, **options).geometry[0].coords[0] == pytest.approx((116.4, 39.9), abs=1e-7, rel=0)
+
+
+@pytest.mark.parametrize("codes", [["5", "10", "12"], ["101400", "101500", "141000"]])
+def test_other_peoples_numbers_are_not_taken_for_amaps(tmp_path, codes):
+    with pytest.raises(InputError, match="--pois-categories"):
+        pois(tmp_path, "category,lng,lat\n" + "".join(f"{code},116,39\n" for code in codes))
+
+
+def test_a_quote_in_a_tsv_is_text(tmp_path):
+    names = ['"Big Joe', 'Pizza 12"', '"老王"面馆']
+    text = "name\tcategory\tlng\tlat\n" + "".join(f"{name}\t050100\t116\t39\n" for name in [*names, '"a ""b"""'])
+    assert pois(tmp_path, text)["name"].tolist() == [*names, 'a "b"']
+
+
+def test_a_tower_in_feet_and_roads_with_no_class(tmp_path):
+    layer([block(0, 0)], "b", height="1,250 ft").to_parquet(tmp_path / "b.parquet")
+    layer([shapely.LineString([(0, 9), (99, 9)])], "r").to_parquet(tmp_path / "r.parquet")
+    assert read("buildings", tmp_path / "b.parquet")["height"][0] == pytest.approx(381)
+    roads = read("roads", tmp_path / "r.parquet", buildings=tmp_path / "b.parquet", roads_columns="category=none")
+    assert roads["kind"].tolist() == ["main_road"]

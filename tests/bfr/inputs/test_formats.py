@@ -1,18 +1,21 @@
 """A layer gives the same rows in every format."""
 
 import gzip
+import json
 import shutil
+import struct
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
 from bfr_core import limits
 from bfr_core.errors import InputError
 from tests.surveys import read, surveyed
-from tests.towns import CRS, block, layer
+from tests.towns import CRS, ORIGIN, block, layer
 
 HOUSES = layer([block(30 * i, 0, 20, 10) for i in range(4)], "00", height=[9.5, None, 3, 12], floors=[3, 2, None, 4])
 POIS = layer(
@@ -139,3 +142,61 @@ def test_two_cities_far_apart_are_refused_unless_a_boundary_picks_one(tmp_path):
         read("buildings", tmp_path / "b.parquet")
     with surveyed(buildings=tmp_path / "b.parquet", boundary=(115, 57, 117, 59)) as inputs:
         assert inputs.projection.centre[1] > 6e6
+
+
+def test_a_folder_gives_all_its_like_files_and_says_what_it_left(tmp_path):
+    for name in ("pois.csv", "pois (1).csv", "readme.txt"):
+        table(POIS).to_csv(tmp_path / name, index=False)
+    with surveyed(pois=tmp_path) as inputs:
+        assert inputs.layers["pois"].rows == 4
+        assert any("'readme.txt'" in note for note in inputs.notes)
+
+
+def test_a_folder_of_parquet_layers_is_not_merged_but_a_partitioned_table_is(tmp_path):
+    HOUSES.to_parquet(tmp_path / "buildings.parquet")
+    POIS.to_parquet(tmp_path / "pois.parquet")
+    assert len(read("buildings", tmp_path)) == 4
+    for category in ("050100", "100100"):
+        (tmp_path / f"table/category={category}").mkdir(parents=True)
+        POIS.drop(columns="category").to_parquet(tmp_path / f"table/category={category}/0.parquet")
+    assert read("pois", tmp_path / "table")["kind"].tolist() == ["food", "food", "hotel", "hotel"]
+
+
+@pytest.mark.parametrize(("name", "cut"), [("b.shp", "b.dbf"), ("b.geojsonl",) * 2, ("b.tsv.gz",) * 2])
+def test_a_file_that_was_cut_short_is_not_taken_for_whole(tmp_path, name, cut):
+    houses = layer([block(30 * i, 0) for i in range(9_000 if "gz" in name else 50)], "b", note="x")
+    table(houses).to_csv(tmp_path / name, sep="\t") if "gz" in name else houses.to_file(tmp_path / name)
+    (tmp_path / cut).write_bytes((tmp_path / cut).read_bytes()[:-500])
+    with pytest.raises(InputError, match=name):
+        read("buildings", tmp_path / name)
+
+
+def test_a_name_cut_within_a_character_loses_only_that(tmp_path):
+    POIS.to_file(tmp_path / "p.shp")
+    (tmp_path / "p.dbf").write_bytes((tmp_path / "p.dbf").read_bytes().replace("厅".encode(), "厅".encode()[:2] + b" "))
+    assert read("pois", tmp_path / "p.shp")["name"][0] == "康盛小区餐"
+
+
+def test_a_geojson_features_own_number_is_its_id(tmp_path):
+    collection = HOUSES[["geometry"]].to_crs(4326).__geo_interface__
+    features = [feature | {"id": 101 + i} for i, feature in enumerate(collection["features"])]
+    (tmp_path / "b.geojson").write_text(json.dumps(collection | {"features": features}))
+    assert read("buildings", tmp_path / "b.geojson")["id"].tolist() == ["101", "102", "103", "104"]
+
+
+def test_curves_become_lines_and_open_rings_are_closed(tmp_path):
+    x, y = ORIGIN
+    disc = struct.pack("<BIIBII6d", 1, 10, 1, 1, 8, 3, x, y, x + 20, y, x, y)
+    open_ring = struct.pack("<BIII8d", 1, 3, 1, 4, x, y, x + 10, y, x + 10, y + 10, x, y + 10)
+    pyogrio.raw.write(tmp_path / "b.gpkg", np.array([disc], object), [], [], geometry_type="Unknown", crs=CRS)
+    assert read("buildings", tmp_path / "b.gpkg", CRS).area[0] == pytest.approx(314, abs=2)
+    pd.DataFrame({"geometry": [open_ring, disc]}).to_parquet(tmp_path / "b.parquet")
+    assert read("buildings", tmp_path / "b.parquet", CRS, buildings_crs=CRS).area.fillna(0).tolist() == [100, 0]
+
+
+def test_ids_of_any_type_become_text(tmp_path):
+    for name, value in (("1", 2**60 + 1), ("2", 7.0), ("3", "8.0")):
+        HOUSES[:1].assign(id=[value]).to_parquet(tmp_path / f"{name}.parquet")
+    assert read("buildings", tmp_path)["id"].tolist() == [str(2**60 + 1), "7", "8"]
+    HOUSES[:1].assign(id=[b"\xff\x01"]).to_parquet(tmp_path / "uuid.parquet")
+    assert read("buildings", tmp_path / "uuid.parquet")["id"].tolist() == ["ff01"]

@@ -103,3 +103,26 @@ def test_a_users_scheme_keeps_its_order_and_may_have_classes_with_no_kind(tmp_pa
     with surveyed(**save(tmp_path, buildings=HOUSES), scheme=tmp_path / "s.xlsx") as inputs:
         assert inputs.scheme.classes == ("work", "sleep", "ruin")
         assert inputs.scheme.class_of == {"shop": "work", "home": "sleep", "hotel": "sleep"}
+
+
+def test_a_surveys_own_ids_are_not_taken_for_the_buildings(tmp_path):
+    points = layer([shapely.Point(0, 6), shapely.Point(200, 0), shapely.Point(300, 0), None], "s", label=list("wxyz"))
+    found = labelled(tmp_path, points.assign(id=["NA", "1", "2", "c"]))
+    assert found == (["w", "", "", "x", "y"], ["matches no building"])
+
+
+def test_words_for_nothing_are_no_classes(tmp_path):
+    assert labelled(tmp_path, "id,label\n007,a\nNA,N/A\nc,NULL\n") == (["a", "", "", "", ""], ["no label"] * 2)
+
+
+def test_labels_by_another_of_the_footprints_ids_or_in_gbk_that_passes_for_utf8_are_asked_about(tmp_path):
+    options = save(tmp_path, buildings=HOUSES.assign(id=range(5), fid=range(4, -1, -1))) | {
+        "labels": tmp_path / "l.csv"
+    }
+    for text, flag in (
+        ("fid,label\n1,a\n", "--buildings-columns"),
+        ("id,label\n1,住宅\n2,医院\n", "--labels-encoding"),
+    ):
+        options["labels"].write_text(text, "gbk")
+        with pytest.raises(InputError, match=flag), surveyed(**options):
+            pass
