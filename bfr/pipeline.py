@@ -27,16 +27,15 @@ def run_pipeline(settings: Settings, *, pois_only: bool = False) -> Result:
 
 def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
     """Each stage is named with all that it depends on, and is skipped if the folder already holds it."""
-    rule_scheme = inputs.rule_scheme
-    layers = runner.stage("ingest", inputs.spatial_fingerprints, work=lambda out: ingest(runner, inputs, out))
+    scheme, is_best = inputs.rule_scheme, settings.method == "best"
+    layers = runner.stage("ingest", inputs.spatial_fingerprints, lambda out: ingest(runner, inputs, out))
     done = Stages(layers)
 
     if labels := inputs.labels:
         done.labels = runner.stage(
             "labels",
-            layers,
-            inputs.fingerprints["labels"],
-            work=lambda out: attach_labels(labels, layers, inputs.projection, out),
+            [layers, inputs.fingerprints["labels"]],
+            lambda out: attach_labels(labels, layers, inputs.projection, out),
         )
         if settings.method == "nanjing" and done.labels.summary["classes"] < 2:
             raise InputError(f"{labels.origin}: --method nanjing needs two classes, and all usable labels are of one.")
@@ -45,25 +44,28 @@ def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
 
     if "pois" in inputs.layers:
         done.pois = runner.stage(
-            *("pois", layers, rule_scheme, settings.names, settings.method == "best"),
-            work=lambda out: spark.pois(runner.spark, out, layers, rule_scheme, settings),
+            "pois",
+            [layers, scheme, settings.names, is_best],
+            lambda out: spark.pois(runner.spark, out, layers, scheme, settings),
         )
     if settings.until == "pois" or "buildings" not in inputs.layers:
         return done
 
     done.rules = runner.stage(
-        *("rules", layers, done.pois, rule_scheme, settings.rules, settings.tiles),
-        work=lambda out: spark.rules(runner.spark, out, layers, done.pois, rule_scheme, settings),
+        "rules",
+        [layers, done.pois, scheme, settings.rules, settings.tiles],
+        lambda out: spark.rules(runner.spark, out, layers, done.pois, scheme, settings),
     )
     if settings.until == "rules" or (settings.method == "beijing" and settings.until is None):
         return done
 
     done.graph = runner.stage(
-        *("graph", layers, done.pois, settings.graph, settings.tiles),
-        work=lambda out: spark.graph(runner.spark, out, layers, done.pois, settings),
+        "graph",
+        [layers, done.pois, settings.graph, settings.tiles, is_best],
+        lambda out: spark.graph(runner.spark, out, layers, done.pois, settings),
     )
     if done.labels and done.labels.summary["classes"] > 1:
-        output = runner.plan("train", done.graph, done.labels, inputs.scheme, settings.training)
+        output = runner.plan("train", [done.graph, done.labels, inputs.scheme, settings.training])
         TrainingJob(done.graph, done.labels, output, inputs.scheme, settings.training).save(runner.folder.work)
         if settings.until != "graph":
             done.train = runner.train(output)

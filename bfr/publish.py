@@ -19,7 +19,7 @@ from bfr_core.tables import LABELS, REJECTED
 from bfr_core.work import Stage, clear_stages
 
 FEW_WITH_EVIDENCE = 0.25
-SECRET = re.compile("secret|password|token|key|credential", re.IGNORECASE)
+SECRET = re.compile("secret|password|token|key|credential|@", re.IGNORECASE)
 
 
 @dataclass

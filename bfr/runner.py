@@ -64,11 +64,11 @@ class Runner:
         self._session.close()
         self._spark = None
 
-    def plan(self, name: str, *depends_on: object) -> Stage:
-        return Stage.within(self.folder.work, name, *depends_on)
+    def plan(self, name: str, depends_on: object) -> Stage:
+        return Stage.within(self.folder.work, name, depends_on)
 
-    def stage(self, name: str, *depends_on: object, work: Callable[[Location], Summary]) -> Stage:
-        stage = self.plan(name, *depends_on)
+    def stage(self, name: str, depends_on: object, work: Callable[[Location], Summary]) -> Stage:
+        stage = self.plan(name, depends_on)
         with self.timed(name, unchanged=stage.done):
             if not stage.done:
                 stage.run(work)

@@ -10,6 +10,9 @@ def data_rows(name: str) -> list[dict[str, str]]:
 
 
 KINDS = tuple(row["kind"] for row in data_rows("kinds.csv"))
+# Like kinds together, for the features in which a kind on its own would nearly always be absent.
+GROUP_OF = {row["kind"]: row["group"] for row in data_rows("kinds.csv")}
+GROUPS = tuple(dict.fromkeys(GROUP_OF.values()))
 HOME = "home"
 # The uses that fill most of a mixed building's floors, and so outvote the shops beneath them.
 MAJOR_KINDS = (HOME, "school", "hospital", "clinic")

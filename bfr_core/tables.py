@@ -5,6 +5,7 @@ import pyarrow as pa
 from bfr_core.features import FOOTPRINT_FEATURES, POI_COUNTS
 
 # Both graph tables are partitioned by a further column, `tile`. An edge lies in its source's tile.
+# Under `best`, nodes also have the context features and edges a `gap`.
 NODES = pa.schema(
     {"node": pa.int64(), "id": pa.string(), "x": pa.float64(), "y": pa.float64()}
     | dict.fromkeys(FOOTPRINT_FEATURES, pa.float64())

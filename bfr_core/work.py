@@ -20,8 +20,8 @@ class Stage:
     folder: Location
 
     @classmethod
-    def within(cls, work: Location, name: str, *depends_on: object) -> "Stage":
-        described = json.dumps([_code_digest(), *depends_on], sort_keys=True, default=_describe)
+    def within(cls, work: Location, name: str, depends_on: object) -> "Stage":
+        described = json.dumps([_code_digest(), depends_on], sort_keys=True, default=_describe)
         return cls(work / f"{name}-{hashlib.sha256(described.encode()).hexdigest()[:16]}")
 
     def __truediv__(self, name: str) -> Location:

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bfr_spark.frames import point, rounded, shape
+from bfr_spark.tiles import SHAPE_BOUNDS
 
 
 def pois_in_units(pois: DataFrame, units: DataFrame) -> DataFrame:
@@ -31,3 +32,11 @@ def footprints_under_zones(footprints: DataFrame, zones: DataFrame) -> DataFrame
     pairs = outlines.join(areas, F.expr("ST_Intersects(zone, outline)"), "inner")
     share = F.expr("ST_Area(ST_Intersection(zone, outline)) / ST_Area(outline)")
     return pairs.withColumn("share", share).drop("outline", "zone")
+
+
+def rows_in_windows(rows: DataFrame, windows: DataFrame) -> DataFrame:
+    """Each row with the `tile` of every window that its bounds meet. Windows are a summary: one for each tile."""
+    box = F.expr(f"ST_PolygonFromEnvelope({', '.join(SHAPE_BOUNDS)})")
+    extents = rows.withColumn("extent", box if "west" in rows.columns else point()).drop(*SHAPE_BOUNDS)
+    frames = F.broadcast(windows.select("tile", box.alias("window")))
+    return extents.join(frames, F.expr("ST_Intersects(window, extent)"), "inner").drop("extent", "window")

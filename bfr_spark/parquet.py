@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
-import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from bfr_core.storage import Location
 from bfr_spark.frames import Keep
@@ -23,12 +22,11 @@ def write(frame: DataFrame, table: Location) -> None:
     frame.write.parquet(_uri(table))
 
 
-def write_by_tile(frame: DataFrame, table: Location, schema: pa.Schema) -> None:
-    frame.repartition("tile").sortWithinPartitions("tile", *schema.names[:2]).write.partitionBy("tile").parquet(
-        _uri(table)
-    )
+def write_by_tile(frame: DataFrame, table: Location) -> None:
+    in_order = frame.repartition("tile").sortWithinPartitions("tile", *frame.columns[:2])
+    in_order.write.partitionBy("tile").parquet(_uri(table))
     if not table.files():  # an empty partitioned table would lose its columns
-        (table / "empty.parquet").write_table(schema.append(pa.field("tile", pa.string())).empty_table())
+        (table / "empty.parquet").write_table(to_arrow_schema(frame.schema).empty_table())
 
 
 @contextmanager

@@ -76,7 +76,6 @@ def _platform_session(wanted: dict[str, str]) -> SparkSession:
 
 @contextmanager
 def _private_session(wanted: dict[str, str], log: Path) -> Iterator[SparkSession]:
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     local = LOCAL_CONF if wanted.get("spark.master", "local").startswith("local") else {}
     jar = {} if "spark.jars" in wanted else {"spark.jars.packages": SEDONA_JARS[SPARK_VERSION]}
     conf = SparkConf().setAll(list((local | jar | wanted).items()))
@@ -87,6 +86,8 @@ def _private_session(wanted: dict[str, str], log: Path) -> Iterator[SparkSession
             raise RuntimeError(f"Spark did not start (the first run downloads Sedona's jar). See {log}.") from error
     try:
         with SparkSession(SparkContext(conf=conf, gateway=gateway)) as spark:
+            if local:  # whatever PYSPARK_PYTHON says, it is this Python that has bfr
+                spark.sparkContext.pythonExec = sys.executable
             yield spark
     finally:
         # pyspark would keep the JVM, and its memory, until Python exits.

@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame, SparkSession
 from bfr_core.schemes import Scheme
 from bfr_core.settings import Settings
 from bfr_core.storage import Location
-from bfr_core.tables import EDGES, NODES
 from bfr_core.work import Stage, Summary
 from bfr_spark import parquet
+from bfr_spark.graph.context import building_context, with_context
 from bfr_spark.graph.edges import graph_edges
 from bfr_spark.graph.nodes import graph_nodes
 from bfr_spark.ingest import INGEST, Placing, usable
@@ -44,10 +44,16 @@ def rules(
 
 def graph(spark: SparkSession, out: Location, layers: Stage, typed: Stage | None, settings: Settings) -> Summary:
     buildings = usable(parquet.read(spark, layers / "buildings"))
-    nodes = graph_nodes(buildings, _pois(spark, typed), settings.graph, settings.tiles)
-    parquet.write_by_tile(nodes, out / "nodes", NODES)
+    pois = _pois(spark, typed)
     with parquet.scratch(spark, out) as keep:
-        parquet.write_by_tile(graph_edges(buildings, settings.tiles, keep), out / "edges", EDGES)
+        nodes = graph_nodes(buildings, pois, settings.graph, settings.tiles)
+        edges = graph_edges(buildings, settings.tiles, keep)
+        if settings.method == "best":
+            parcels, roads = (_layer(spark, layers, name) for name in ("parcels", "roads"))
+            context = keep(building_context(buildings, pois, parcels, roads, settings.graph, settings.tiles.size))
+            nodes, edges = with_context(nodes, edges, context)
+        parquet.write_by_tile(nodes, out / "nodes")
+        parquet.write_by_tile(edges, out / "edges")
     return {table: (out / table).dataset().count_rows() for table in ("nodes", "edges")}
 
 

@@ -3,19 +3,23 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bfr.inputs.columns import plain
+from bfr.inputs.formats.files import expand
 from bfr.inputs.layer import Layer
-from bfr.inputs.tables import IGNORED, class_names
+from bfr.inputs.reader import Reader
+from bfr.inputs.tables import IGNORED, class_names, read_label_map
 from bfr_core.errors import InputError, listed
 from bfr_core.kinds import data_rows
 from bfr_core.limits import MAX_CLASSES
 from bfr_core.schemes import Scheme
+from bfr_core.settings import LabelSettings, Settings
+from bfr_core.storage import Location
 
 NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "<null>", "\\n", "-", "?")
 
@@ -34,7 +38,44 @@ class Labels:
         return Counter(self.rows["label"][self.rows["label"] != IGNORED].dropna())
 
 
-def rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False) -> pd.DataFrame:
+def read_labels(settings: Settings, reader: Reader, buildings: Layer, scheme: Scheme) -> Labels | None:
+    """A column of the footprints, then each file; with neither, the extract's. `scheme` names the extract's classes."""
+    given = settings.labels or LabelSettings()
+    if settings.method == "beijing":
+        reader.locations += map(Location.of, expand(given.path))
+        if settings.labels or settings.osm:
+            reader.notes.append("--method beijing uses no labels, so the given ones were ignored.")
+        return None
+
+    renames = read_label_map(reader.table(given.map), reader.scratch) if given.map else {}
+    files, rows = [], []
+    if given.column:
+        if not buildings.settings.path:
+            raise InputError("--labels-column names a column of --buildings, which is not given.")
+        kept = {role: name for role, name in buildings.settings.columns.items() if role not in ("height", "floors")}
+        own = replace(
+            buildings.settings, columns={"id": buildings.columns.get("id", "none")} | kept | {"label": given.column}
+        )
+        files.append(reader.from_files("labels", own, opened_as=buildings.settings))
+        rows.append(_rows_of(files[-1], renames, optional=True))
+    for path in expand(given.path):
+        files.append(reader.from_files("labels", replace(given, path=(path,))))
+        rows.append(_rows_of(files[-1], renames))
+    if not files and (file := reader.from_extract("labels", given)) and len(tagged := _osm_rows(file, scheme, renames)):
+        files, rows = [file], [tagged]
+        reader.fingerprints["labels"]["scheme"] = asdict(scheme)
+
+    labels = _gather(files, rows, buildings) if files else None
+    if labels:
+        reader.fingerprints["labels"]["renames"] = renames
+    if settings.method == "nanjing" and labels is None and settings.until in (None, "train"):
+        raise InputError("--method nanjing learns from labels. Give them with --labels.")
+    if settings.method == "nanjing" and labels and len(labels.counts) < 2:
+        raise InputError(f"{labels.origin}: --method nanjing needs labels of two classes or more.")
+    return labels
+
+
+def _rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False) -> pd.DataFrame:
     """Where labels are `optional`, as in a column of the footprints, a row without one is no fault."""
     rows = pa.concat_tables(file.read("row", "id", "label", "geometry")).to_pandas()
     names = class_names(rows["label"])
@@ -43,15 +84,15 @@ def rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False) 
     return rows.dropna(subset="label") if optional else rows
 
 
-def osm_rows(file: Layer, scheme: Scheme, renames: Mapping[str, str]) -> pd.DataFrame:
+def _osm_rows(file: Layer, scheme: Scheme, renames: Mapping[str, str]) -> pd.DataFrame:
     """The `building` values that name a use, as classes of the scheme. `yes` and the like are no labels."""
     kinds = {row["category"]: row["kind"] for row in data_rows("categories/osm_buildings.csv")}
     classes = {value: scheme.class_of[kind] for value, kind in kinds.items() if kind in scheme.class_of} | dict(renames)
-    rows = rows_of(file, {}, optional=True)
+    rows = _rows_of(file, {}, optional=True)
     return rows.assign(label=rows["label"].map(classes)).dropna(subset="label")
 
 
-def gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: Layer) -> Labels:
+def _gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: Layer) -> Labels:
     labels = Labels(files, pd.concat([rows.assign(file=i) for i, rows in enumerate(tables)], ignore_index=True))
     if not labels.counts:
         raise InputError(f"{labels.origin} holds no label.")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import shapely
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bfr_core.features import FOOTPRINT_FEATURES
@@ -13,6 +13,10 @@ from bfr_spark.arrays.shape import shape_features
 from bfr_spark.tiles import POINT_BOUNDS, TILE, spread_over_tiles
 
 SCHEMA = ", ".join(["node long", "id string", *(f"{name} double" for name in ("x", "y", *FOOTPRINT_FEATURES))])
+
+
+def height(settings: GraphSettings) -> Column:
+    return F.coalesce("height", F.col("floors") * settings.floor_height)
 
 
 def footprint_features(buildings: DataFrame, settings: GraphSettings, tile_size: float) -> DataFrame:
@@ -28,7 +32,7 @@ def footprint_features(buildings: DataFrame, settings: GraphSettings, tile_size:
 
     tiled = spread_over_tiles(buildings, POINT_BOUNDS, tile_size, settings.density_radius).select(
         *(*TILE, "inside", "node", "id", "x", "y", "area"),
-        F.coalesce("height", F.col("floors") * settings.floor_height).alias("height"),
+        height(settings).alias("height"),
         F.when(F.col("inside"), F.col("geometry")).alias("geometry"),
     )
     return tiled.groupBy(*TILE).applyInPandas(measure, SCHEMA)

@@ -4,12 +4,20 @@ import pytest
 
 from bfr_core.schemes import SEVEN
 from bfr_spark.graph.poi_counts import nearest_building
+from bfr_spark.joins import rows_in_windows
 from bfr_spark.pois.road_units import with_unit
 from bfr_spark.rules.area_ratio import by_area_ratio
 from bfr_spark.rules.parcels import by_parcel
 from bfr_spark.rules.type_ratio import by_type_ratio
+from bfr_spark.tiles import SHAPE_BOUNDS
+
+
+def with_bounds(rows):
+    return rows.selectExpr("key as tile", *(f"area as {side}" for side in SHAPE_BOUNDS))
+
 
 STEPS = {
+    "pois to tile windows": lambda points, shapes, zones: rows_in_windows(points, with_bounds(zones)),
     "pois to road units": lambda points, shapes, zones: with_unit(points, zones.selectExpr("key as unit", "geometry")),
     "pois to buffers": lambda points, shapes, zones: by_type_ratio(shapes, points, SEVEN),
     "pois to the nearest building": lambda points, shapes, zones: nearest_building(points, shapes, 10),

@@ -29,7 +29,7 @@ def chances(table):
 def untrained(town, tmp_path, layers=2):
     job = town.job(town.labels, layers=layers)
     graph = GraphTables(job.graph.folder)
-    encoder = Encoder(job.scheme, graph.all_nodes())
+    encoder = Encoder(job.scheme, graph)
     split = Split.of((job.labels / "labels").dataset().to_table(), job.scheme.classes, job.settings)
     patches = Patches(graph, encoder, split, layers, tmp_path)
     torch.manual_seed(0)

@@ -13,7 +13,6 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from bfr_core.settings import TrainingSettings
 from bfr_training.batches import Batch, batch_for, joined
-from bfr_training.encoding import MEASURES
 from bfr_training.patches import Patch, Patches
 from bfr_training.split import Role
 from bfr_training.unimp import UniMP
@@ -28,8 +27,11 @@ def class_weights(labels: np.ndarray, classes: int, power: float) -> Tensor:
     return torch.tensor(np.where(counts > 0, np.maximum(counts, 1) ** -power, 0), dtype=torch.float32)
 
 
-def fit(model: UniMP, patches: Patches, weights: Tensor, settings: TrainingSettings) -> dict[str, Any]:
-    """Leave the model at its best checkpoint, or its last if no label is set aside to choose by."""
+def fit(model: UniMP, patches: Patches, weights: Tensor, measures: int, settings: TrainingSettings) -> dict[str, Any]:
+    """Leave the model at its best checkpoint, or its last if no label is set aside to choose by.
+
+    Noise goes on the first `measures` features. The rest are flags.
+    """
     rng = np.random.default_rng(settings.seed)
     optimiser = torch.optim.Adam(
         model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
@@ -46,7 +48,7 @@ def fit(model: UniMP, patches: Patches, weights: Tensor, settings: TrainingSetti
         model.train()
         drawn = rng.choice(len(supply), settings.tiles_per_step, p=supply / supply.sum())
         batch, truth = _together([_hide_labels(patches.load(i), odds, rng, settings) for i in drawn], weights.device)
-        batch.features[:, :MEASURES] += settings.feature_noise * torch.randn_like(batch.features[:, :MEASURES])
+        batch.features[:, :measures] += settings.feature_noise * torch.randn_like(batch.features[:, :measures])
         loss = cross_entropy(model(batch), truth)
         optimiser.zero_grad()
         loss.backward()

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bfr_core.storage import Location
-from bfr_core.tables import EDGES
 
 
 class GraphTables:
@@ -14,6 +13,10 @@ class GraphTables:
         self.folder = folder
         names = (child.name for child in (folder / "nodes").children())
         self.tiles = [name.removeprefix("tile=") for name in names if name.startswith("tile=")]
+
+    @property
+    def columns(self) -> list[str]:
+        return (self.folder / "nodes").dataset().schema.names
 
     def nodes(self, tile: str) -> pa.Table:
         return self._read("nodes", tile).sort_by("node")
@@ -38,6 +41,6 @@ class GraphTables:
 
     def _read(self, table: str, tile: str, where: pc.Expression | None = None) -> pa.Table:
         partition = self.folder / table / f"tile={tile}"
-        if not partition.exists():  # a city of one building has no edges
-            return EDGES.empty_table()
+        if not partition.exists():  # a city of one building has no edges, and so one empty file
+            return (self.folder / table).dataset().to_table()
         return partition.dataset().to_table(filter=where)

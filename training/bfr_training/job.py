@@ -32,11 +32,13 @@ def train(job: TrainingJob, out: Location) -> Summary:
     split = Split.of((job.labels / "labels").dataset().to_table(), classes, settings)
     weights = class_weights(split.labels[split.roles == Role.TRAIN], len(classes), settings.class_weight_power)
 
+    encoder = Encoder(job.scheme, graph)
+
     with TemporaryDirectory(prefix="bfr-patches-") as scratch:
-        patches = Patches(graph, Encoder(job.scheme, graph.all_nodes()), split, settings.layers, Path(scratch))
+        patches = Patches(graph, encoder, split, settings.layers, Path(scratch))
         first = patches.load(0)
         model = UniMP(first.features.shape[1], first.edge_features.shape[1], len(classes), settings).to(device)
-        history = fit(model, patches, weights.to(device), settings)
+        history = fit(model, patches, weights.to(device), encoder.measures, settings)
         write_predictions(model, patches, classes, out / "verdicts" / "part-0.parquet")
         tested = held_out(model, patches, classes)
 

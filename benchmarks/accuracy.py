@@ -1,4 +1,4 @@
-"""Score both published methods on benchmark cities, in the schemes six, seven and four.
+"""Score the methods on benchmark cities, in the schemes six, seven and four.
 
 Each city is a folder of GeoParquet layers with `truth.parquet` (id, six, seven) and `labels_scattered.csv`.
 A score counts only buildings whose label was not given, and a building with no type counts as wrong.
@@ -36,7 +36,7 @@ def macro_f1(truth: pd.Series, result: Path) -> float:
 
 def score(city: Path, scheme: str, method: str, out: Path) -> float:
     truth, labels = truth_in(city, scheme), None
-    if method == "nanjing":
+    if method != "beijing":
         given = truth.index.isin(pd.read_csv(city / "labels_scattered.csv")["id"])
         labels = out / f"{city.name}-{scheme}-labels.csv"
         truth[given].rename("label").to_csv(labels)
@@ -52,11 +52,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cities", nargs="+", type=Path)
     parser.add_argument("--schemes", nargs="+", default=["six", "seven", "four"])
+    parser.add_argument("--methods", nargs="+", default=["beijing", "nanjing", "best"])
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     with sedona_session({}, options.out / "spark.log"):  # one start serves every run
-        for scheme, method in product(options.schemes, ("beijing", "nanjing")):
+        for scheme, method in product(options.schemes, options.methods):
             scores = pd.Series({city.name: score(city, scheme, method, options.out) for city in options.cities})
             print(scheme, method, scores.round(3).to_dict(), f"mean {scores.mean():.3f}", flush=True)
 

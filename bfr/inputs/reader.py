@@ -1,0 +1,66 @@
+"""Opens the layers that the settings name, and keeps account of every file that it reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bfr.inputs import findings, tables
+from bfr.inputs.boundary import box_source
+from bfr.inputs.formats.files import expand, files_behind, open_sources
+from bfr.inputs.formats.osm import Extract
+from bfr.inputs.formats.source import Source
+from bfr.inputs.layer import Layer
+from bfr_core.settings import BOX, LayerSettings, Settings
+from bfr_core.storage import Location
+
+
+@dataclass
+class Reader:
+    settings: Settings
+    scratch: Location
+    found: Callable[[Layer], None]
+    fingerprints: dict[str, dict] = field(default_factory=dict)
+    locations: list[Location] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    spools: int = 0
+
+    def __post_init__(self) -> None:
+        self.extract = Extract(self.settings.osm, self.scratch) if self.settings.osm else None
+
+    def layer(self, name: str) -> Layer | None:
+        """From the user's files, else from the extract."""
+        given = getattr(self.settings, name) or LayerSettings()
+        if name == "boundary" and len(given.path) == 1 and BOX.fullmatch(given.path[0]):
+            return self._read(name, [box_source(given.path[0])], given, [])
+        return self.from_files(name, given) if given.path else self.from_extract(name, given)
+
+    def from_files(self, name: str, given: LayerSettings, opened_as: LayerSettings | None = None) -> Layer:
+        paths, role = expand(given.path), "buildings" if opened_as else name
+        sources = [source for path in paths for source in open_sources(path, opened_as or given, role, self.scratch)]
+        return self._read(name, sources, given, paths)
+
+    def from_extract(self, name: str, given: LayerSettings) -> Layer | None:
+        if self.extract is None or name == "boundary" or not (source := self.extract.source(name)):
+            return None
+        return self._read(name, [source], given, [self.extract.path])
+
+    def table(self, path: str) -> str:
+        self.locations.append(Location.of(path))
+        return path
+
+    def _read(self, name: str, sources: list[Source], given: LayerSettings, paths: list[str]) -> Layer:
+        self.spools += 1
+        layer = Layer(
+            name,
+            sources,
+            given,
+            self.scratch / f"layer-{self.spools}",
+            height_unit=self.settings.height_unit if name == "buildings" and given.path else "m",
+            own_kinds=tables.read_kinds(self.table(given.categories), name, self.scratch) if given.categories else None,
+        )
+        self.found(layer)
+        self.notes += findings.layer_notes(layer)
+        self.locations += map(Location.of, paths)
+        known = self.fingerprints.setdefault(name, {"sha256": [], "readings": []})
+        known["sha256"] += [file.digest() for path in paths for file in files_behind(path)]
+        known["readings"].append(layer.reading)
+        return layer
