@@ -57,7 +57,8 @@ class Runner:
     def spark(self) -> SparkSession:
         if self._spark is None:
             spark_log = Path(self.folder.work.path, "spark.log")
-            self._spark = self._session.enter_context(sedona_session(self.settings.spark, spark_log))
+            rows = sum(layer.rows for layer in self.inputs.layers.values())
+            self._spark = self._session.enter_context(sedona_session(self.settings.spark, spark_log, rows))
         return self._spark
 
     def stop_spark(self) -> None:

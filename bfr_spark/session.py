@@ -37,6 +37,12 @@ LOCAL_CONF = {
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
 }
+# A small run ends before the JVM's optimising compiler has paid for itself.
+SMALL_RUN_ROWS = 200_000
+SMALL_RUN_CONF = {
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+    "spark.sql.codegen.wholeStage": "false",
+}
 
 
 def check_spark() -> None:
@@ -47,15 +53,18 @@ def check_spark() -> None:
 
 
 @contextmanager
-def sedona_session(conf: Mapping[str, object], log: Path) -> Iterator[SparkSession]:
-    """`conf` adds to the defaults. A platform's own settings win, and its session is left running."""
+def sedona_session(conf: Mapping[str, object], log: Path, rows: int = SMALL_RUN_ROWS) -> Iterator[SparkSession]:
+    """`conf` adds to the defaults, which suit a run of so many `rows`.
+
+    A platform's own settings win, and its session is left running.
+    """
     check_spark()
     os.environ.setdefault("SCARF_NO_ANALYTICS", "true")  # else Sedona reports each start to its makers
     wanted = SEDONA_CONF | {key: str(value) for key, value in conf.items()}
     if _on_platform():
         yield _with_sedona(_platform_session(wanted))
     else:
-        with _private_session(wanted, log) as spark:
+        with _private_session((SMALL_RUN_CONF if rows < SMALL_RUN_ROWS else {}) | wanted, log) as spark:
             yield _with_sedona(spark)
 
 

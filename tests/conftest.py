@@ -1,11 +1,13 @@
 import pytest
 
-from bfr_spark.session import sedona_session
+from bfr_core.storage import Location
+from bfr_spark.parquet import scratch
+from bfr_spark.session import SMALL_RUN_CONF, sedona_session
 
 # Several partitions, and no broadcast, which would hide the partitioned joins.
 FORCED = {
     "spark.master": "local[2]",
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m",
+    "spark.driver.extraJavaOptions": SMALL_RUN_CONF["spark.driver.extraJavaOptions"],
     "spark.sql.shuffle.partitions": 3,
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.autoBroadcastJoinThreshold": -1,
@@ -22,8 +24,5 @@ def spark(tmp_path_factory):
 
 @pytest.fixture
 def keep(spark, tmp_path):
-    from bfr_core.storage import Location
-    from bfr_spark.parquet import scratch
-
     with scratch(spark, Location.of(str(tmp_path))) as keep:
         yield keep
