@@ -6,7 +6,6 @@ their types and take `Type` for `type`.
 
 from collections import Counter
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from bfr.inputs.survey import Inputs
@@ -17,6 +16,8 @@ from bfr_core.tables import REJECTED
 from bfr_core.work import Summary
 from bfr_spark import stages
 from bfr_spark.ingest import OUTSIDE, Placing
+
+ROWS_AT_ONCE = 1_000_000
 
 
 def ingest(runner: Runner, inputs: Inputs, out: Location) -> Summary:
@@ -48,9 +49,12 @@ def row_counts(total: int, reasons: Counter[str]) -> Summary:
 
 def _account_for(layer: str, out: Location) -> Summary:
     table, reasons = (out / layer).dataset(), Counter[str]()
+    total = table.count_rows()
     columns = {"layer": pc.scalar(layer), "id": pc.field("id"), "reason": pc.field("reason"), "row": pc.field("row")}
     with (out / "rejected" / f"{layer}.parquet").table_writer(REJECTED) as writer:
-        for batch in table.to_batches(columns=columns, filter=pc.field("reason").is_valid()):
-            writer.write_table(pa.table(batch).sort_by("row").cast(REJECTED))
-            reasons.update(batch["reason"].to_pylist())
-    return row_counts(table.count_rows(), reasons)
+        for first in range(1, total + 1, ROWS_AT_ONCE):  # so that the order is the input's, whatever Spark's was
+            in_hand = (pc.field("row") >= first) & (pc.field("row") < first + ROWS_AT_ONCE)
+            rejected = table.to_table(columns, in_hand & pc.field("reason").is_valid())
+            writer.write_table(rejected.sort_by("row").cast(REJECTED))
+            reasons.update(rejected["reason"].to_pylist())
+    return row_counts(total, reasons)

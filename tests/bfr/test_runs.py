@@ -208,3 +208,16 @@ def test_bfr_pois_gives_the_same_from_the_command_line_and_under_spark_submit(tm
     )
     assert job.returncode == 0, job.stdout.decode()[-2000:]
     assert pq.read_table(tmp_path / "job/pois.parquet").equals(plain)
+
+
+def test_a_boundary_may_leave_out_every_poi_and_parcel(tmp_path):
+    layers = {
+        "buildings": layer([block(0, 0), block(900, 0)], "b"),
+        "pois": layer(shapely.points([(900, 0)]), "p", category=["050100"]),
+        "parcels": layer([block(900, 0, 50, 50)], "z", category=["3192"]),
+        "boundary": layer([block(0, 0, 99, 99)], "limit"),
+    }
+    result, buildings = run(tmp_path, layers, context=50)
+    assert buildings[["id", "source"]].to_numpy().tolist() == [["b000", "none"]]
+    assert {"id", "name", "type", "source"} < set(pd.read_parquet(result.folder / "pois.parquet"))
+    assert result.record["rows"]["pois"]["used"] == 0
