@@ -65,7 +65,8 @@ def _open_file(name: str, file: Location, settings: LayerSettings, role: str) ->
             return reader(name, file, settings, role)
     if file.name.lower().endswith(PARQUET) or "." not in file.name:
         return open_parquet(name, file)
-    cure = "Give it with --osm." if file.name.lower().endswith((".pbf", ".osm")) else "See docs/your-data.md."
+    endings = " ".join((*PARQUET, *READERS, ".zip"))
+    cure = "Give it with --osm." if file.name.lower().endswith((".pbf", ".osm")) else f"It reads {endings}."
     raise InputError(f"{name} is in no format that bfr reads as {role}. {cure}")
 
 
