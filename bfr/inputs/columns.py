@@ -12,6 +12,14 @@ from bfr.inputs.cells import as_text
 from bfr_core.errors import InputError, listed
 from bfr_core.kinds import data_rows
 
+ROLES = {
+    "buildings": ("id", "height", "floors"),
+    "pois": ("id", "name", "category"),
+    "parcels": ("id", "category"),
+    "roads": ("id", "category"),
+    "labels": ("id", "label"),
+    "boundary": (),
+}
 NONE = "none"  # given in place of a column's name, to leave a role unfilled
 POI_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "craft")
 AREA_KEYS = ("landuse", "amenity", "leisure", "tourism")

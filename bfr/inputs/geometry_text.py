@@ -1,6 +1,7 @@
 """Geometry as a table's cell holds it: WKT, WKB, GeoJSON, `lng,lat`, or Amap's outline `x,y;x,y;…`."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +49,14 @@ def parse(wkb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mended = faulty[shapely.is_geometry(shapes[faulty])]
     wkb[mended] = shapely.to_wkb(shapes[mended])
     return wkb, shapes
+
+
+def moved(
+    wkb: np.ndarray, shapes: np.ndarray, move: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both forms with their coordinates moved. What could not be parsed keeps its bytes, for ingest to reject."""
+    shapes = shapely.transform(shapes, move)
+    return np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes)), shapes
 
 
 def _shape(cell: str, closed: bool) -> shapely.Geometry | None:

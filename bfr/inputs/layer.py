@@ -13,8 +13,10 @@ import shapely
 from pyproj import CRS
 
 from bfr.inputs.cells import FLOOR_WORDS, METRES_IN, as_sizes, as_text
+from bfr.inputs.columns import ROLES
 from bfr.inputs.formats.source import Source
-from bfr.inputs.part import ROLES, Part
+from bfr.inputs.geometry_text import moved
+from bfr.inputs.part import Part
 from bfr_core.categories import Reading, read_category
 from bfr_core.errors import InputError
 from bfr_core.projection import WGS84, transform
@@ -118,8 +120,7 @@ class Layer:
     def _placed(self, part: Part, wkb: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """The geometry in the layer's CRS, which is its first file's. Counts where it lies."""
         if part.coordinates.crs != self.coordinates.crs:
-            shapes = shapely.transform(shapes, lambda xy: transform(xy, part.coordinates.crs, self.coordinates.crs))
-            wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
+            wkb, shapes = moved(wkb, shapes, lambda xy: transform(xy, part.coordinates.crs, self.coordinates.crs))
         bounds = shapely.bounds(shapes)
         self.missing["geometry"] += int(np.isnan(bounds[:, 0]).sum())
         with np.errstate(invalid="ignore"):

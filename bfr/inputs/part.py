@@ -9,7 +9,7 @@ from pyproj.exceptions import ProjError
 
 from bfr.inputs import columns, geometry_text
 from bfr.inputs.cells import as_id, as_text, primary_text
-from bfr.inputs.columns import ColumnFinder
+from bfr.inputs.columns import ROLES, ColumnFinder
 from bfr.inputs.formats.source import Source
 from bfr_core.categories import read_category
 from bfr_core.datums import DATUMS
@@ -18,14 +18,6 @@ from bfr_core.kinds import UNKNOWN
 from bfr_core.projection import WGS84, Coordinates
 from bfr_core.settings import LayerSettings
 
-ROLES = {
-    "buildings": ("id", "height", "floors"),
-    "pois": ("id", "name", "category"),
-    "parcels": ("id", "category"),
-    "roads": ("id", "category"),
-    "labels": ("id", "label"),
-    "boundary": (),
-}
 PLACE_ROLES = ("geometry", "longitude", "latitude")
 LEVELS = ("level_1", "level_2", "level_3")
 MAIN_ROAD_CATEGORY = "primary"  # of every road, where the user says that they have no category
@@ -79,10 +71,7 @@ class Part:
         else:
             wkb = np.full(len(table), None)
         wkb, shapes = geometry_text.parse(wkb)
-        if self.settings.swap_axes:
-            shapes = shapely.transform(shapes, lambda xy: xy[:, ::-1])
-            wkb = np.where(shapely.is_missing(shapes), wkb, shapely.to_wkb(shapes))
-        return wkb, shapes
+        return geometry_text.moved(wkb, shapes, lambda xy: xy[:, ::-1]) if self.settings.swap_axes else (wkb, shapes)
 
     @property
     def _keys(self) -> tuple[str, ...]:

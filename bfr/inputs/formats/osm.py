@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
 
-from bfr.inputs.columns import AREA_KEYS, POI_KEYS, tags
+from bfr.inputs.columns import AREA_KEYS, POI_KEYS, ROLES, tags
 from bfr.inputs.formats.gdal import read_vector
 from bfr.inputs.formats.source import BATCH_ROWS, Source
 from bfr_core.categories import read_category
@@ -21,13 +21,6 @@ from bfr_core.schemes import SIX
 from bfr_core.storage import Location
 
 PREFIX = {"points": "n", "lines": "w", "multipolygons": "r"}
-COLUMNS = {
-    "buildings": ("id", "height", "floors"),
-    "pois": ("id", "name", "category"),
-    "parcels": ("id", "category"),
-    "roads": ("id", "category"),
-    "labels": ("id", "label"),
-}
 
 
 class Extract:
@@ -43,7 +36,7 @@ class Extract:
 
     def source(self, layer: str) -> Source | None:
         """None if the extract has nothing of that layer."""
-        schema = pa.schema(dict.fromkeys(COLUMNS[layer], pa.string()) | {"geometry": pa.binary()})
+        schema = pa.schema(dict.fromkeys(ROLES[layer], pa.string()) | {"geometry": pa.binary()})
         select: Callable[[], Iterator[pa.Table]] = getattr(self, f"_{layer}")
 
         def read() -> Iterator[pa.Table]:
