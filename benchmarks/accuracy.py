@@ -1,96 +1,109 @@
-"""Score `best` on each city with a model pretrained on the others alone."""
+"""Score `best` on a group of cities, with a model that was pretrained on the other cities alone.
+
+The graphs and the model are kept in --out, so a trial of the adaptation takes a minute, and one with --pretrain a few.
+The registers are scored by the model of all the cities, `model.npz`, which is the one that ships.
+"""
 
 import argparse
-import os
-import shutil
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import product
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-from scoring import calibration_error, labels_of, layers_of, macro_f1, truth_in, types_in
+from prepared import AS_POINTS, CPU, Benchmark
+from scoring import calibration_error, labels_of, macro_f1, truth_in
 
-import bfr
-from bfr_spark.session import sedona_session
-
-LABELLINGS = ("scattered", "blocks", "none", "twenty", "two_classes")
-POI_SOURCES = ("sparse", "dense")
-
-
-def prepare(cities: list[Path], out: Path) -> None:
-    """Each city's graph, with all its truth as labels: what the other cities' models learn from."""
-    for city in cities:
-        truth_in(city).rename("label").to_csv(labels := out / f"{city.name}-truth.csv")
-        bfr.run(None, **layers_of(city), labels=labels, scheme="six", model="none", until="graph", out=out / city.name)
-
-
-def pretrain(city: Path, cities: list[Path], out: Path) -> None:
-    others = [out / other.name for other in cities if other != city]
-    subprocess.run([sys.executable, "-m", "bfr", "pretrain", *others, "--out", out / f"{city.name}.npz"], check=True)
+from bfr.config import assignments, load_settings
+from bfr_core.schemes import BUILT_IN
+from bfr_core.settings import Settings
+from bfr_core.storage import Location
+from bfr_core.work import Summary
+from bfr_training.best.adaptation import Adaptation
+from bfr_training.best.model import Model
+from bfr_training.best.training import train
+from bfr_training.data.city import City
+from bfr_training.workers import Workers
 
 
-def other_pois(city: Path, source: str, out: Path) -> Path:
-    """A tenth of the POIs, or each with nine more of its category some 15 m away."""
-    pois, rng = gpd.read_parquet(city / "pois.parquet"), np.random.default_rng(0)
-    if source == "sparse":
-        pois = pois.sample(frac=0.1, random_state=0)
-    else:
-        more = pd.concat([pois] * 9).to_crs(pois.estimate_utm_crs())
-        moved = more.get_coordinates().to_numpy() + rng.normal(0, 12, (len(more), 2))
-        pois = pd.concat([pois, more.set_geometry(gpd.points_from_xy(*moved.T, crs=more.crs)).to_crs(pois.crs)])
-    pois.to_parquet(file := out / f"{city.name}-{source}.parquet", index=False)
-    return file
+@dataclass(frozen=True)
+class Case:
+    labels: str = "none"
+    scheme: str = "six"
+    lost: tuple[str, ...] = ()
+    view: str = ""
 
 
-def measure(city: Path, case: str, out: Path) -> dict[str, Any]:
-    given, folder = labels_of(city, "none" if case in POI_SOURCES else case), out / f"{city.name}-{case}"
-    options: dict[str, Any] = {**layers_of(city), "scheme": "six", "model": out / f"{city.name}.npz", "out": folder}
-    if case in POI_SOURCES:
-        options["pois"] = other_pois(city, case, out)
-    if len(given):
-        given.to_csv(options.setdefault("labels", out / f"{city.name}-{case}.csv"))
-    if case not in LABELLINGS[:2]:
-        options["best"] = {"folds": 0}  # validation changes no type
-    shutil.copytree(out / city.name / "work", folder / "work", dirs_exist_ok=True)  # spares the spatial work
-    held_out = bfr.run(None, **options).record["training"]["held_out"]
+CASES = {
+    **{labels: Case(labels) for labels in ("none", "scattered", "blocks")},
+    "footprints": Case(lost=("pois", "parcels", "roads")),
+    "eleven": Case(scheme="eleven"),
+    **{labels: Case(labels) for labels in ("twenty", "two_classes", "public")},
+    "outlines": Case(lost=("pois", "parcels", "roads", "heights", "names")),
+    "seven": Case(scheme="seven"),
+    "as_points": Case(view=AS_POINTS),
+    **{f"no_{layer}": Case(lost=(layer,)) for layer in ("pois", "parcels", "roads", "heights", "names")},
+}
 
-    truth, found = truth_in(city).drop(given.index), types_in(folder)
-    right = truth == found["type"].reindex(truth.index)
+
+def typed(city: City, model: Model | None, settings: Settings) -> tuple[pd.DataFrame, Summary]:
+    """The trainer's predictions by node, and its summary."""
+    with TemporaryDirectory() as out:
+        adaptation = Adaptation(city, model, settings.best, settings.training.seed, CPU, settings.adapt)
+        summary = train(adaptation, Workers(CPU), Location.of(out), settings.graph)
+        return pd.read_parquet(Path(out, "verdicts")).set_index("node"), summary
+
+
+def measure(benchmark: Benchmark, city: Path, case: Case, model: Model | None, settings: Settings) -> dict[str, Any]:
+    given, graph = labels_of(city, case.labels), city.name + case.view
+    predictions, summary = typed(benchmark.open(graph, given, BUILT_IN[case.scheme], case.lost), model, settings)
+    truth = truth_in(city, case.scheme).drop(given.index)
+    found = predictions.reindex(benchmark.nodes_of(graph).reindex(truth.index, fill_value=-1)).set_axis(truth.index)
+    right, promised = truth == found["type"], summary["held_out"] or summary["unseen_cities"]
     return {
-        "case": case,
-        "city": city.name,
         "macro_f1": macro_f1(truth, found["type"]),
         "accuracy": right.mean(),
-        "calibration_error": calibration_error(right, found["confidence"].reindex(truth.index).fillna(0)),
-        "own_score_error": abs(held_out["accuracy"] - right.mean()) if held_out else np.nan,
+        "calibration_error": calibration_error(right, found["confidence"].fillna(0)),
+        "own_score_error": abs(promised["accuracy"] - right.mean()) if promised else np.nan,
+        "types": found["type"],
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cities", nargs="+", type=Path)
-    parser.add_argument("--cases", nargs="+", default=LABELLINGS, choices=(*LABELLINGS, *POI_SOURCES))
+    parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--cities", default="check", choices=("check", "europe", "registers"))
+    parser.add_argument("--cases", nargs="*", default=list(CASES)[:8], choices=list(CASES))
+    parser.add_argument("--pretrain", action="store_true", help="again, though there is a model")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="settings, such as best.tree_share=1")
     options = parser.parse_args()
-    cities, out = options.cities, options.out
-    out.mkdir(parents=True, exist_ok=True)
-    os.environ["OMP_NUM_THREADS"] = "1"  # the cities share the cores
-    rows = []
-    with sedona_session({}, out / "spark.log", rows=0), ThreadPoolExecutor(os.cpu_count()) as pool:
-        prepare(cities, out)
-        list(pool.map(partial(pretrain, cities=cities, out=out), cities))
-        for row in pool.map(lambda run: measure(run[1], run[0], out), product(options.cases, cities)):
-            print(row, file=sys.stderr, flush=True)
-            rows.append(row)
-    table = pd.DataFrame(rows)
-    by_city = table.pivot_table("macro_f1", "case", "city", sort=False)
-    print(by_city.join(table.groupby("case").mean(numeric_only=True)).round(3).to_string())
+    benchmark, settings = Benchmark(options.data, options.out), load_settings(None, assignments("--set", options.set))
+    without = None if options.cities == "registers" else options.cities
+    benchmark.build_graphs()
+    if options.pretrain or not benchmark.model_file(without).exists():
+        benchmark.pretrain(without, settings.best)
+    model = None if settings.model == "none" else Model.load(benchmark.model_file(without), settings.best, CPU)
+
+    rows, without_labels = [], {}
+    for name in options.cases:
+        for city in benchmark.cities(options.cities):
+            row = measure(benchmark, city, CASES[name], model, settings)
+            types = row.pop("types")
+            if name == "none":
+                without_labels[city] = types
+            elif CASES[name].labels != "none" and city in without_labels:  # on the same buildings
+                row["gain"] = row["macro_f1"] - macro_f1(truth_in(city)[types.index], without_labels[city])
+            rows.append({"case": name, "city": city.name, **row})
+            print(rows[-1], file=sys.stderr, flush=True)
+    if rows:
+        table = pd.DataFrame(rows)
+        means = table.groupby("case", sort=False).mean(numeric_only=True)
+        means["least_gain"] = table.reindex(columns=["case", "gain"]).groupby("case")["gain"].min()
+        print(table.pivot_table("macro_f1", "city", "case", sort=False).round(3).to_string(), end="\n\n")
+        print(means.round(3).to_string())
 
 
 if __name__ == "__main__":

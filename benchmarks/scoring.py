@@ -1,6 +1,6 @@
 """Benchmark cities, and how a result on one is scored.
 
-A city is a folder of GeoParquet layers with `truth.parquet` (id, six, seven), `labels_scattered.csv` and
+A city is a folder of GeoParquet layers with `truth.parquet` (id, six, seven, eleven), `labels_scattered.csv` and
 `labels_blocks.csv`. A score counts only buildings whose label was not given, and one with no type counts as wrong.
 """
 
@@ -10,36 +10,33 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
-from bfr_core.schemes import FOUR
 from bfr_core.settings import SPATIAL_LAYERS
 
 MIN_SUPPORT = 10  # rarer classes are too noisy for the mean
+PUBLIC = ("educational", "communal")
 
 
 def layers_of(city: Path) -> dict[str, Path]:
-    return {layer: city / f"{layer}.parquet" for layer in SPATIAL_LAYERS}
+    return {layer: file for layer in SPATIAL_LAYERS if (file := city / f"{layer}.parquet").exists()}
 
 
 def truth_in(city: Path, scheme: str = "six") -> pd.Series:
-    truth = pd.read_parquet(city / "truth.parquet").set_index("id")
-    if scheme == "four":
-        four = truth["six"].mask(truth["seven"] == "hotel", "residential")
-        return four[four.isin(FOUR.classes)]
-    return truth[scheme].dropna()
+    return pd.read_parquet(city / "truth.parquet").set_index("id")[scheme].dropna()
+
+
+def finest_truth_in(city: Path) -> pd.Series:
+    """In `eleven` where that is known, and else as a coarse label."""
+    return truth_in(city, "eleven").combine_first(truth_in(city))
 
 
 def labels_of(city: Path, kind: str) -> pd.Series:
     truth = truth_in(city).rename("label")
     if kind == "twenty":
         return truth.sample(20, random_state=0)
-    if kind == "two_classes":
+    if kind in ("two_classes", "public"):
         scattered = labels_of(city, "scattered")
-        return scattered[scattered.isin(truth.value_counts().index[:2])]
+        return scattered[scattered.isin(PUBLIC if kind == "public" else truth.value_counts().index[:2])]
     return truth[:0] if kind == "none" else truth[pd.read_csv(city / f"labels_{kind}.csv")["id"]]
-
-
-def types_in(folder: Path | str) -> pd.DataFrame:
-    return pd.read_parquet(Path(folder, "buildings.parquet"), columns=["id", "type", "confidence"]).set_index("id")
 
 
 def macro_f1(truth: pd.Series, types: pd.Series) -> float:

@@ -1,46 +1,59 @@
 """What 200 labels from `bfr suggest` gain, beside 200 at random. Reads the folder that accuracy.py wrote.
 
 Each seed sets half of a city's truth aside, to be scored on. Both choose from the other half, and start from the
-city's run with no labels.
+city's predictions with no labels.
 """
 
 import argparse
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from ingredients import Variant, pretrained_without, score_with
-from scoring import macro_f1, truth_in, types_in
+from accuracy import typed
+from prepared import CPU, Benchmark
+from scoring import macro_f1, truth_in
 
-import bfr
+from bfr.review.suggestion import LOOKS, SHORTLIST, stakes, varied
+from bfr_core.schemes import SIX
+from bfr_core.settings import BestSettings, Settings
+from bfr_training.best.model import Model
 
 COUNT = 200
+SETTINGS = Settings(best=BestSettings(folds=0))  # validation changes no type
 
 
-def scores_in(city: Path, seed: int, out: Path) -> dict[str, float]:
-    truth, run = truth_in(city).rename("label"), out / f"{city.name}-none"
-    scored = truth.sample(frac=0.5, random_state=seed)
+def scores_in(benchmark: Benchmark, city: Path, model: Model, seed: int) -> dict[str, float]:
+    nodes = pd.read_parquet(benchmark.out / "graphs" / city.name / "nodes", columns=["id", "node", "x", "y", *LOOKS])
+    nodes = nodes.set_index("id")
+    truth = truth_in(city)[lambda truth: truth.index.isin(nodes.index)]
+
+    def predictions(labels: pd.Series) -> pd.DataFrame:
+        by_node = typed(benchmark.open(city.name, labels, SIX), model, SETTINGS)[0]
+        return by_node.loc[nodes["node"]].set_axis(nodes.index)
+
+    scored, first = truth.sample(frac=0.5, random_state=seed), predictions(truth[:0])
     pool = truth.drop(scored.index)
-    pool.index.to_frame().to_csv(among := out / f"{city.name}-pool-{seed}.csv", index=False)
-    choices = {
-        "random": pool.sample(COUNT, random_state=seed),
-        "suggested": pool[pool.index.intersection(bfr.suggest(run, count=COUNT, among=among)["id"])],
-    }
-    model = pretrained_without(city, out)
-    scores = {name: score_with(city, given, scored, model, Variant(), out) for name, given in choices.items()}
-    return {"none": macro_f1(scored, types_in(run)["type"]), **scores}
+    stake = pd.Series(stakes(np.stack(first["probabilities"])), first.index)
+    shortlist = stake[pool.index].nlargest(SHORTLIST * COUNT).index
+    traits = nodes.loc[shortlist].drop(columns="node")
+    suggested = shortlist[varied(np.stack(first["probabilities"][shortlist]), traits, COUNT)]
+    choices = {"random": pool.sample(COUNT, random_state=seed), "suggested": pool[suggested]}
+    found = {"none": first} | {name: predictions(labels) for name, labels in choices.items()}
+    return {name: macro_f1(scored, rows["type"]) for name, rows in found.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cities", nargs="+", type=Path)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--cities", default="europe", choices=("check", "europe"))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    runs = [(city, seed) for seed in options.seeds for city in options.cities]
-    table = pd.DataFrame({"city": city.name, "seed": seed, **scores_in(city, seed, options.out)} for city, seed in runs)
-    for by in ("city", "seed"):
-        print(table.groupby(by)[["none", "random", "suggested"]].mean().round(3), end="\n\n")
-    print(table[["none", "random", "suggested"]].mean().round(3).to_dict())
+    benchmark = Benchmark(options.data, options.out)
+    model = Model.load(benchmark.model_file(options.cities), SETTINGS.best, CPU)
+    runs = [(city, seed) for seed in options.seeds for city in benchmark.cities(options.cities)]
+    table = pd.DataFrame({"city": city.name, **scores_in(benchmark, city, model, seed)} for city, seed in runs)
+    print(table.groupby("city").mean().round(3), table.mean(numeric_only=True).round(3).to_dict(), sep="\n\n")
 
 
 if __name__ == "__main__":

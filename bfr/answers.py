@@ -7,22 +7,36 @@ import pyarrow.compute as pc
 from bfr.stages import Stages
 from bfr_core.features import POI_COUNTS
 from bfr_core.schemes import Scheme
+from bfr_core.settings import Method
 from bfr_core.storage import Location
 from bfr_core.tables import look_up
 
 Columns = dict[str, pa.Array | pa.ChunkedArray]
 
 
-def building_answers(stages: Stages, scheme: Scheme, rule_scheme: Scheme, nodes: pa.ChunkedArray) -> Columns:
+def building_answers(
+    stages: Stages, method: Method, scheme: Scheme, rule_scheme: Scheme, nodes: pa.ChunkedArray
+) -> Columns:
     assert stages.rules
     rules = look_up(stages.rules / "verdicts", "node", nodes, "type", "confidence", "source")
+    labels = (
+        look_up(stages.labels / "labels", "node", nodes, "label")["label"]
+        if stages.labels
+        else pa.nulls(len(nodes), pa.string())
+    )
     if not stages.train:
-        return _verdict(rules, stages, nodes)
+        confidence = pc.if_else(pc.is_null(labels), rules["confidence"].fill_null(0), 1.0)
+        return _verdict(pc.coalesce(labels, rules["type"]), None, confidence, rules["source"], labels, scheme)
     assert stages.graph
-    found = look_up(stages.train / "verdicts", "node", nodes, "type", "confidence", "source", "probabilities")
-    chances = pc.list_flatten(found["probabilities"]).to_numpy().reshape(len(nodes), len(scheme.classes))
-    runner_up, probabilities = _doubt(chances, scheme)
-    verdict = _verdict(found, stages, nodes)
+    types, by_model = (scheme.types, ["fine_type"]) if method == "best" else (scheme.classes, [])
+    found = look_up(
+        stages.train / "verdicts", "node", nodes, "type", "confidence", "source", "probabilities", *by_model
+    )
+    runner_up, probabilities = _doubt(
+        pc.list_flatten(found["probabilities"]).to_numpy().reshape(len(nodes), len(types)), types
+    )
+    fine_types = found["fine_type"] if by_model else None
+    verdict = _verdict(found["type"], fine_types, found["confidence"], found["source"], labels, scheme)
     evidence = _evidence(stages.graph / "nodes", nodes, verdict["type"], rule_scheme, rule_scheme == scheme)
     by_rules = {"rules_type": rules["type"], "rules_source": rules["source"].fill_null("none")}
     return verdict | runner_up | by_rules | evidence | probabilities
@@ -44,27 +58,33 @@ def sizes_of(rows: pa.Table, floor_height: float) -> Columns:
     }
 
 
-def _verdict(found: pa.Table, stages: Stages, nodes: pa.ChunkedArray) -> Columns:
-    """A given label wins."""
-    label = pa.nulls(len(nodes), pa.string())
-    if stages.labels:
-        label = look_up(stages.labels / "labels", "node", nodes, "label")["label"]
-    unlabelled = pc.is_null(label)
+def _verdict(
+    types: pa.ChunkedArray,
+    fine_types: pa.ChunkedArray | None,
+    confidence: pa.ChunkedArray,
+    sources: pa.ChunkedArray,
+    labels: pa.ChunkedArray,
+    scheme: Scheme,
+) -> Columns:
+    """Where no model gave a fine type, there is one only if the type leaves no choice."""
+    settled = scheme.settled_fine_types
+    by_type = pa.array(settled.values(), pa.string()).take(pc.index_in(types, pa.array(settled, pa.string())))
     return {
-        "type": pc.coalesce(label, found["type"]),
-        "confidence": pc.if_else(unlabelled, found["confidence"].fill_null(0), 1.0),
-        "source": pc.if_else(unlabelled, found["source"].fill_null("none"), "label"),
+        "type": types,
+        "fine_type": by_type if fine_types is None else pc.coalesce(fine_types, by_type),
+        "confidence": confidence,
+        "source": pc.if_else(pc.is_null(labels), sources.fill_null("none"), "label"),
     }
 
 
-def _doubt(chances: np.ndarray, scheme: Scheme) -> tuple[Columns, Columns]:
-    second = np.argsort(-chances, axis=1, kind="stable")[:, 1]
-    chance = chances[np.arange(len(second)), second]
+def _doubt(probabilities: np.ndarray, types: tuple[str, ...]) -> tuple[Columns, Columns]:
+    second = np.argsort(-probabilities, axis=1, kind="stable")[:, 1]
+    probability = probabilities[np.arange(len(second)), second]
     runner_up = {
-        "runner_up": pa.array(scheme.classes).take(pa.array(second, mask=chance == 0)),
-        "runner_up_confidence": pa.array(chance.astype(float)),
+        "runner_up": pa.array(types).take(pa.array(second, mask=probability == 0)),
+        "runner_up_confidence": pa.array(probability.astype(float)),
     }
-    return runner_up, {f"probability_{name}": pa.array(chances[:, i]) for i, name in enumerate(scheme.classes)}
+    return runner_up, {f"probability_{name}": pa.array(probabilities[:, i]) for i, name in enumerate(types)}
 
 
 def _evidence(

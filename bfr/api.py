@@ -153,12 +153,12 @@ def compare(run: AnyPath, out: AnyPath, **options: Any) -> "DataFrame":
     """Repeat the Nanjing paper's studies on a run's labels, as `bfr compare` does, and return the table of methods."""
     from bfr.comparison import compare_on
 
-    return compare_on(StoredRun.open(run), Location.of(fspath(out)), load_settings(None, options))
+    return compare_on(StoredRun.open(run), Location.of(fspath(out)), options)
 
 
 def load_graph(run: AnyPath) -> Any:
     """A run's whole graph as a `torch_geometric.data.Data`. Features are unscaled, and NaN where they are missing."""
-    from bfr_training.pyg_graph import graph_of
+    from bfr_training.data.pyg_graph import graph_of
 
     return graph_of(StoredRun.open(run))
 

@@ -53,6 +53,13 @@ def _add_runs(commands: Commands) -> None:
         command = _with_layers(_command(commands, name, purpose, action), LAYERS)
         command.add_argument("--method", choices=get_args(Method), help="default: best")
         command.add_argument("--model", **MODEL)
+        command.add_argument(
+            "--no-adapt",
+            dest="adapt",
+            action="store_const",
+            const=False,
+            help="apply the model and the labels without training",
+        )
         command.add_argument("--until", choices=get_args(Until), help="stop after this stage")
         command.add_argument("--labels-column", metavar="NAME", help="take labels from this column of the footprints")
         command.add_argument("--labels-map", **LABEL_MAP)
@@ -170,7 +177,7 @@ def _with_layers(command: Parser, layers: Sequence[str]) -> Parser:
     for layer in layers:
         command.add_argument(f"--{layer}", nargs="+", action="extend", metavar="FILE", help=LAYER_HELP[layer])
         _reading_options(command, layer, LAYER_OPTIONS | {"categories": CATEGORIES}, hidden=layer != "pois")
-    command.add_argument("--scheme", metavar="S", help="seven, four, six, labels, or a CSV of kind and class")
+    command.add_argument("--scheme", metavar="S", help="seven, four, six, eleven, labels, or a CSV of kind and class")
     command.add_argument("--accept-changes", action="store_true", help="go on though the input has shrunk or moved")
     _with_settings(command)
     return command

@@ -1,32 +1,40 @@
 """`bfr compare`: the Nanjing paper's table and figures, on a run's own labels."""
 
 import logging
+from collections.abc import Mapping
 from io import BytesIO
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bfr.config import load_settings
 from bfr.inputs.models import chosen_model
 from bfr.notes import familiar_ground
 from bfr.own_files import OwnFiles
 from bfr_core.errors import InputError
-from bfr_core.settings import Settings
+from bfr_core.model_file import MODEL_FILE
 from bfr_core.storage import Location
 from bfr_core.stored_run import StoredRun
-from bfr_training.best.model import Model
-from bfr_training.studies import Studies, Trial
+from bfr_training.evaluation.studies import Studies, Trial
 
 log = logging.getLogger("bfr")
 MIN_LABELS = 50
+OWN_SETTINGS = ("graph", "training", "best")
 FILES = ("methods.csv", "by_labels.csv", "training_curves.png", "by_labels.png")
 
 
-def compare_on(run: StoredRun, out: Location, settings: Settings) -> pd.DataFrame:
+def compare_on(run: StoredRun, out: Location, options: Mapping[str, Any]) -> pd.DataFrame:
+    """With the run's own model and settings, unless `options` name others."""
     labels, buildings, folder = run.labels(), run.table("buildings"), OwnFiles(out, FILES)
     if len(labels) < MIN_LABELS:
         raise InputError(f"{run.folder} has {len(labels)} labels. A comparison needs {MIN_LABELS} or more.")
-    file = chosen_model(settings.model)
-    studies = Studies(run.context_graph(), labels, run.scheme, Model.load(file) if file else None, settings)
+    own = {f"{part}.{name}": of for part in OWN_SETTINGS for name, of in run.record["settings"][part].items()}
+    settings = load_settings(None, own | dict(options))
+    model = chosen_model(settings.model) if settings.model else _model_of(run)
+    studies = Studies(run.context_graph(), labels, run.scheme, model, settings)
+    if not len(studies.split[1]):
+        raise InputError(f"{run.folder} has too few labels that a score may count, or they come from too few rows.")
     trials = []
     if run.scheme.class_of:  # else the rules know none of the classes
         trials.append(Trial("rules", 0, studies.scores(studies.test_column(buildings, "rules_type")), {}))
@@ -43,6 +51,16 @@ def compare_on(run: StoredRun, out: Location, settings: Settings) -> pd.DataFram
     curves = {trial.method: trial.summary["curve"] for trial in trials if trial.summary.get("curve")}
     folder.write(dict(zip(FILES, (*sheets, _curves(curves), _by_labels(by_labels)), strict=True)))
     return methods
+
+
+def _model_of(run: StoredRun) -> Location | None:
+    """The pretrained model that the run started from: its own copy, else the file, if that is still the same."""
+    if not run.record["model"]:
+        return None
+    for file in (run.stage_table("model", MODEL_FILE), chosen_model(run.record["settings"]["model"])):
+        if file and file.exists() and file.digest() == run.record["model"]["sha256"]:
+            return file
+    raise InputError(f"The model that {run.folder} started from is gone. Name one with --model.")
 
 
 def _curves(curves: dict[str, list[dict[str, float]]]) -> bytes:

@@ -3,18 +3,20 @@
 from itertools import cycle
 
 from bfr.totals import NO_TYPE
+from bfr_core.schemes import OTHER
 from bfr_core.stored_run import StoredRun
 
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart. The calmest goes to the commonest use, homes.
 MUTED = ("#DDCC77", "#CC6677", "#332288", "#44AA99", "#882255", "#88CCEE", "#117733", "#AA4499", "#999933")
 # For a scheme with still more classes. These are harder to tell apart.
 PALETTE = (*MUTED, "#EE7733", "#0077BB", "#222222", "#FFAABB", "#BBCC33", "#664400", "#EE3377", "#99DDBB", "#777777")
-GREY = "#BBBBBB"
+GREY, DARK_GREY = "#BBBBBB", "#888888"
 OSM_CREDIT = "© OpenStreetMap contributors"
 
 
 def class_colours(run: StoredRun) -> dict[str, str]:
-    return dict(zip(run.scheme.classes, cycle(PALETTE))) | {NO_TYPE: GREY}
+    other = {OTHER: DARK_GREY} if OTHER in run.types else {}
+    return dict(zip(run.scheme.classes, cycle(PALETTE))) | other | {NO_TYPE: GREY}
 
 
 def credits_of(run: StoredRun) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bfr.ingest import ingest
+from bfr.inputs.labels import one_class_of_their_own
 from bfr.inputs.survey import Inputs, survey
 from bfr.labelling import attach_labels
 from bfr.plausibility import check_plausible
@@ -30,10 +31,12 @@ def run_pipeline(settings: Settings, *, pois_only: bool = False) -> Result:
     fingerprint = run_fingerprint(settings, pois_only)
     if result := standing_result(settings, fingerprint):
         return result
-    with survey(settings, pois_only=pois_only) as inputs, Runner(settings, inputs) as runner:
-        # Taking the folder completes a publication that was cut short, which may be this very result.
-        result = standing_result(settings, fingerprint)
-        return result or publish(runner, inputs, _run_stages(runner, inputs, settings), fingerprint)
+    with survey(settings, pois_only=pois_only) as inputs:
+        settings = replace(settings, graph=inputs.graph_settings)
+        with Runner(settings, inputs) as runner:
+            # Taking the folder completes a publication that was cut short, which may be this very result.
+            result = standing_result(settings, fingerprint)
+            return result or publish(runner, inputs, _run_stages(runner, inputs, settings), fingerprint)
 
 
 def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
@@ -52,6 +55,8 @@ def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:
         )
         if settings.method == "nanjing" and done.labels.summary["classes"] < 2:
             raise InputError(f"{labels.origin}: --method nanjing needs two classes, and all usable labels are of one.")
+        if not inputs.scheme.class_of and not inputs.model and done.labels.summary["classes"] < 2:
+            raise one_class_of_their_own(labels)
     check_plausible(runner.folder.record, settings, inputs, done.rows)
     if settings.until == "ingest":
         return done
@@ -86,7 +91,8 @@ def _train(runner: Runner, inputs: Inputs, settings: Settings, done: Stages) -> 
     if inputs.model and len(inputs.scheme.classes) > 1:
         done.model = runner.keep_copy("model", inputs.model.file, MODEL_FILE)
     if done.model or (done.labels and done.labels.summary["classes"] > 1):
-        sources, choices = (done.graph, done.labels, done.model), (inputs.scheme, settings.training, settings.best)
+        sources = done.graph, done.labels, done.model
+        choices = inputs.scheme, settings.training, settings.best, settings.graph, settings.adapt
         output = runner.plan("train", [*sources, *choices])
         TrainingJob(settings.method, *sources, output, *choices).save(runner.folder.work)
         if settings.until != "graph":

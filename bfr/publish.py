@@ -9,7 +9,7 @@ from typing import Any
 from bfr.answers import building_answers
 from bfr.inputs.findings import described
 from bfr.inputs.survey import Inputs
-from bfr.notes import notes_on
+from bfr.notes import notes_on, warnings_on
 from bfr.output_tables import write_buildings, write_pois
 from bfr.plausibility import profile_of
 from bfr.report.document import report_on
@@ -43,9 +43,10 @@ def publish(runner: Runner, inputs: Inputs, stages: Stages, fingerprint: str) ->
     runner.check_claim()
     with runner.timed("publish"):
         if finished and stages.rules:
-            answers = partial(building_answers, stages, inputs.scheme, inputs.rule_scheme)
+            answers = partial(building_answers, stages, runner.settings.method, inputs.scheme, inputs.rule_scheme)
             floor_height = runner.settings.graph.floor_height
             record["results"]["buildings"] = write_buildings(stages.ingest, answers, floor_height, folder.draft)
+            record["warnings"] = list(warnings_on(record))
         if stages.pois:
             record["results"]["pois"] = write_pois(stages.ingest, stages.pois / "pois", folder.draft)
         if stages.graph:
@@ -53,6 +54,8 @@ def publish(runner: Runner, inputs: Inputs, stages: Stages, fingerprint: str) ->
         for name, within in (("held_out.parquet", folder.draft / "graph"), (MODEL_FILE, folder.draft)):
             if stages.train and (stages.train / name).exists():
                 (stages.train / name).copy_to(within / name)
+        if stages.model and inputs.model and inputs.model.stays_in_place:
+            (stages.model / MODEL_FILE).copy_to(folder.draft / MODEL_FILE)
         with (folder.draft / "rejected.parquet").table_writer(REJECTED) as writer:
             for stage in filter(None, (stages.ingest, stages.labels)):
                 for batch in (stage / "rejected").dataset().to_batches():
@@ -99,5 +102,6 @@ def _record(settings: Settings, inputs: Inputs, stages: Stages) -> dict[str, Any
         "graph": stages.graph and {"feature_version": FEATURE_VERSION, **stages.graph.summary},
         "model": stages.model and stages.model.summary,
         "training": stages.train and stages.train.summary,
+        "warnings": [],
         "notes": [*notes_on(settings, stages), *inputs.notes],
     }

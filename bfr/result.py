@@ -21,7 +21,8 @@ class Result:
 
     def summary(self) -> str:
         record = self.record
-        lines = [f"Method {record['method']}, scheme {record['scheme']['name']}."]
+        lines = [f"Warning: {warning}" for warning in record.get("warnings", ())]
+        lines += [f"Method {record['method']}, scheme {record['scheme']['name']}."]
         for table, counts in record["results"].items():
             lines += [
                 f"{sum(counts['source'].values()):,} {'POIs' if table == 'pois' else table}",

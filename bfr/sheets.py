@@ -1,7 +1,7 @@
 """Tables as CSV files that a spreadsheet opens correctly, and the sheets that come back from one filled in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pandas as pd
 
@@ -24,6 +24,11 @@ def unguarded(texts: pd.Series) -> pd.Series:
 
 def is_own_sheet(columns: Iterable[str]) -> bool:
     return set(TO_FILL_IN) <= {name.casefold() for name in columns}
+
+
+def is_hand_picked(columns: Collection[str]) -> bool:
+    """A sheet of suggestions or corrections, whose buildings were not drawn at random as a sample's are."""
+    return is_own_sheet(columns) and "stratum_size" not in {name.casefold() for name in columns}
 
 
 def _guarded(cell: object) -> object:

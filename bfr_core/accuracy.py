@@ -37,11 +37,12 @@ def assess(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
 
 
 def assess_with_intervals(
-    predicted: np.ndarray, true: np.ndarray, groups: np.ndarray, classes: Sequence[str]
+    predicted: np.ndarray, true: np.ndarray, groups: np.ndarray, classes: Sequence[str], independent: int | None = None
 ) -> dict[str, Any]:
     """Neighbours err together, so the intervals come from resampling whole groups, numbered from 0.
 
-    That says nothing where the groups are few or all is right, so accuracy's is never narrower than Wilson's.
+    That says nothing where the groups are few or all is right, so accuracy's is never narrower than Wilson's
+    for so many `independent` labels, which by default they all are.
     """
     rng, size, cells = np.random.default_rng(0), len(classes), predicted * len(classes) + true
     figures = []
@@ -50,7 +51,7 @@ def assess_with_intervals(
         matrix = np.bincount(cells, times[groups], size**2).reshape(size, size)
         figures.append((matrix.trace() / matrix.sum(), _macro_f1(matrix)))
     accuracy, macro_f1 = np.percentile(figures, (2.5, 97.5), axis=0).T.tolist()
-    low, high = wilson_interval(np.mean(predicted == true), len(true))
+    low, high = wilson_interval(np.mean(predicted == true), independent or len(true))
     return assess(confusion_matrix(predicted, true, size), classes) | {
         "accuracy_interval": [min(accuracy[0], low), max(accuracy[1], high)],
         "macro_f1_interval": macro_f1,

@@ -10,11 +10,13 @@ from bfr_core.kinds import OUTDOORS, UNKNOWN, data_rows
 
 CHINESE_PROVIDERS = ("amap", "baidu")
 PROVIDER_OF_TABLE = {"land_use": "overture"}  # any other table's name starts with its provider
+ANCHOR_KINDS = ("school", "hospital", "hotel", "worship")  # anchors in a user's own table, which gives only kinds
 
 
 class Reading(NamedTuple):
     kind: str
     provider: str | None = None
+    anchor: str | None = None  # None for a tenant
 
 
 def read_category(category: str, layer: str, own: Mapping[str, str] | None = None) -> Reading:
@@ -24,9 +26,7 @@ def read_category(category: str, layer: str, own: Mapping[str, str] | None = Non
     """
     own = own or {}
     parts = [plain(category)] if plain(category) in own else map(plain, category.split("|"))
-    known = [
-        reading for part in parts if (reading := Reading(own[part], "own") if part in own else _look_up(part, layer))
-    ]
+    known = [reading for part in parts if (reading := _own(own[part]) if part in own else _look_up(part, layer))]
     return min(known, key=lambda found: found.provider == "osm" and found.kind in OUTDOORS, default=Reading(UNKNOWN))
 
 
@@ -36,10 +36,17 @@ def is_listed_by_amap(category: str) -> bool:
     return not code.isdigit() or _amap_digits(code)[:4] in _table("amap")
 
 
+def _own(kind: str) -> Reading:
+    return Reading(kind, "own", kind if kind in ANCHOR_KINDS else None)
+
+
 def _look_up(category: str, layer: str) -> Reading | None:
-    for table, entry in _entries(category, layer):
+    entries = list(_entries(category, layer))
+    for table, entry in entries:
         if kind := _table(table).get(entry):
-            return Reading(kind, PROVIDER_OF_TABLE.get(table, table.split("_")[0]))
+            # The table of anchors may know a level that is finer, or coarser, than the kind's.
+            anchor = next((_anchors()[found] for found in entries if found[0] == table and found in _anchors()), None)
+            return Reading(kind, PROVIDER_OF_TABLE.get(table, table.split("_")[0]), anchor or None)
     return None
 
 
@@ -93,7 +100,22 @@ def _name_entries(levels: list[str]) -> Iterator[tuple[str, str]]:
 
 @cache
 def _table(name: str) -> dict[str, str]:
-    if name == "osm_values":  # exports such as Geofabrik's drop the key; a land use wins a clash
-        pairs = sorted(_table("osm").items(), key=lambda pair: pair[0].startswith("landuse="))
-        return {category.partition("=")[2]: kind for category, kind in pairs if not category.endswith("*")}
+    if name == "osm_values":
+        return _without_keys(_table("osm"))
     return {row["category"]: row["kind"] for row in data_rows(f"categories/{name}.csv")}
+
+
+@cache
+def _anchors() -> dict[tuple[str, str], str]:
+    """By table and entry. An empty anchor marks a tenant below an anchor's level."""
+    anchors = {(row["table"], row["category"]): row["anchor"] for row in data_rows("anchors.csv")}
+    tags = dict.fromkeys(_table("osm"), "") | {
+        tag: anchor for (table, tag), anchor in anchors.items() if table == "osm"
+    }
+    return anchors | {("osm_values", value): anchor for value, anchor in _without_keys(tags).items()}
+
+
+def _without_keys(by_tag: dict[str, str]) -> dict[str, str]:
+    """Exports such as Geofabrik's drop OpenStreetMap's keys. A land use wins a clash."""
+    pairs = sorted(by_tag.items(), key=lambda pair: pair[0].startswith("landuse="))
+    return {tag.partition("=")[2]: value for tag, value in pairs if not tag.endswith("*")}

@@ -19,6 +19,12 @@ HOME = "home"
 # The uses that fill most of a mixed building's floors, and so outvote the shops beneath them.
 MAJOR_KINDS = (HOME, "school", "hospital", "clinic")
 
+# An anchor names a whole building or compound. Any other POI is a tenant, such as a pharmacy or a kiosk.
+ANCHORS = (
+    *("university", "school", "hospital", "mall", "store", "office"),
+    *("hotel", "estate", "worship", "civic", "factory"),
+)
+
 UNCLASSIFIED = "unclassified"  # a gate or a building number: only its name says what it belongs to
 UNRELATED = "unrelated"
 OUTDOORS = (UNRELATED, "parking", "open_land")  # kinds that no building has

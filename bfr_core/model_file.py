@@ -1,6 +1,7 @@
 """A model on disk: NumPy's zip of plain arrays, one of which is a JSON description. Reading it runs no code."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from typing import Any
@@ -13,11 +14,13 @@ from bfr_core.errors import InputError
 from bfr_core.features import FEATURE_VERSION
 from bfr_core.limits import MAX_MODEL_BYTES
 from bfr_core.schemes import Scheme
+from bfr_core.settings import GraphSettings
 from bfr_core.storage import Arrays, Location
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 MODEL_FILE = "model.npz"
 NO_MODEL = "none"
+CHANCE_MATCHES = 3  # so many footprints of another city may have the fingerprints of a model's own by chance
 
 
 def shipped_model() -> Location:
@@ -29,6 +32,11 @@ class ModelFile:
     scheme: Scheme
     description: dict[str, Any]
     arrays: Arrays
+
+    @property
+    def graph_settings(self) -> GraphSettings:
+        """Those that shaped the inputs that it was trained on."""
+        return GraphSettings(**self.description["graph"])
 
     def save(self, file: Location) -> None:
         header = {"product": "bfr", "format_version": MODEL_FORMAT, "feature_version": FEATURE_VERSION}
@@ -42,6 +50,8 @@ class ModelFile:
             raise InputError(f"{file} was written by a later version of bfr. Upgrade bfr.")
         if header["feature_version"] != FEATURE_VERSION:
             raise InputError(f"{file} was trained on other features than this bfr computes. Make it again.")
+        if header["format_version"] == 1:
+            header, arrays = _from_format_1(header, arrays)
         return cls(Scheme.from_json(header["scheme"]), header["description"], arrays)
 
     @staticmethod
@@ -59,3 +69,19 @@ class ModelFile:
         except (BadZipFile, ZlibError, EOFError, KeyError, TypeError, ValueError):
             pass
         raise InputError(f"{file} is not a model of bfr's, is damaged, or unpacks to over {MAX_MODEL_BYTES:,} bytes.")
+
+
+def _from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Format 1 has no adapters and no held-out cities. It did not record its settings, so it gets the defaults."""
+    old = header["description"]
+    description = {
+        "ensemble_scheme": header["scheme"],
+        "format_1_stages": old.get("stands"),
+        "adapters": [],
+        "graph": {},
+    }
+    renamed = {re.sub("^ground$", "fingerprints", re.sub("^stand", "stage", name)): of for name, of in arrays.items()}
+    return header | {"description": old | description}, renamed | {
+        "city_profiles": np.zeros((0, 0)),
+        "calibration": np.zeros(0),
+    }

@@ -79,9 +79,11 @@ class TrainingSettings(Section):
     learning_rate: float = bounded(0.001, gt=0)
     weight_decay: float = bounded(0.003, ge=0)
     feature_noise: float = bounded(0.3, ge=0)  # in standard deviations
+    weight_averaging: float = bounded(0.98, ge=0, lt=1)  # the decay of a running average of the weights
     max_steps: int = bounded(2000, ge=1)
     validate_every: int = bounded(10, ge=1)
-    patience: int = bounded(700, ge=1)
+    patience: int = bounded(300, ge=1)
+    final_steps: int = bounded(600, ge=0)  # on every label, from the best checkpoint
     hidden_share: float = bounded(0.3, gt=0, le=1)
     tiles_per_step: int = bounded(4, ge=1)
     labels_per_step: int = bounded(192, ge=1)
@@ -97,10 +99,9 @@ class BestSettings(Section):
     nearest_labels: int = bounded(12, ge=0, le=100)
     tree_share: float = bounded(0.5, ge=0, le=1)
     class_weight_power: float = bounded(0.3, ge=0, le=0.9)
-    guess_weight: float = bounded(5.0, ge=0)  # a class's guesses together, in labels
-    # Far from any label, these are added to the adapted model's log-probabilities.
-    pretrained_weight: float = bounded(0.5, ge=0)
-    parcel_weight: float = bounded(1.5, ge=0)
+    guess_weight: float = bounded(5.0, ge=0)  # of self-training on pseudo-labels, against 9 for the model
+    pretrained_weight: float = bounded(0.0, ge=0)  # of the prediction without labels, far from any, against 1
+    parcel_weight: float = bounded(0.0, ge=0)  # log-odds added to the class of a building's parcel
     effort: float = bounded(1.0, gt=0, le=100)  # scales the steps and the rounds
     folds: int = bounded(4, ge=0, le=20)  # under 2, nothing is held out
     block_size: float = bounded(500.0, gt=0)
@@ -123,6 +124,7 @@ class Settings(Section):
     scheme: str | None = None
     method: Method = "best"
     model: str | None = None  # a file or "none", in place of the shipped model
+    adapt: bool = True  # false applies the model and the labels as they are, with no training
     until: Until | None = None
     names: NameSettings = NameSettings()
     rules: RuleSettings = RuleSettings()

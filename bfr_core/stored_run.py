@@ -10,8 +10,9 @@ import pyarrow as pa
 from bfr_core.errors import InputError
 from bfr_core.features import FEATURE_VERSION
 from bfr_core.run_folder import RECORD, RunFolder
-from bfr_core.schemes import BUILT_IN, Scheme
+from bfr_core.schemes import BUILT_IN, OTHER, Scheme
 from bfr_core.storage import Location
+from bfr_core.tables import labels_in
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class StoredRun:
         stored = self.record["scheme"]
         return BUILT_IN.get(stored["name"]) or Scheme.from_json({"class_of": {}} | stored)
 
+    @property
+    def types(self) -> tuple[str, ...]:
+        """What its buildings may be: the scheme's classes, and `other` where a model could answer that."""
+        columns = self.record["results"].get("buildings", {}).get("columns", ())
+        return self.scheme.types if f"probability_{OTHER}" in columns else self.scheme.classes
+
     def table(self, name: str) -> Location:
         if not (self.folder / f"{name}.parquet").exists():
             raise InputError(f"{self.folder} has no {name}.parquet. It needs a finished run with {name}.")
@@ -60,7 +67,7 @@ class StoredRun:
         return self.folder / "graph"
 
     def labels(self) -> pa.Table:
-        table = (self.context_graph() / "labels").dataset().to_table()
+        table = labels_in(self.context_graph() / "labels")
         if len(table["label"].unique()) < 2:
             raise InputError(f"{self.folder} needs labels of two classes or more. Run it with --labels.")
         return table

@@ -12,7 +12,8 @@ NODES = pa.schema(
     | dict.fromkeys(FOOTPRINT_FEATURES, pa.float64())
     | dict.fromkeys(POI_COUNTS.values(), pa.int32())
 )
-LABELS = pa.schema({"node": pa.int64(), "label": pa.string()})
+# Labels with one `source_row` came from one row, such as a polygon. One that is not `scorable` only teaches.
+LABELS = pa.schema({"node": pa.int64(), "label": pa.string(), "source_row": pa.int64(), "scorable": pa.bool_()})
 VERDICTS = pa.schema({"node": pa.int64(), "type": pa.string(), "confidence": pa.float64(), "source": pa.string()})
 REJECTED = pa.schema({"layer": pa.string(), "id": pa.string(), "reason": pa.string(), "row": pa.int64()})
 
@@ -23,6 +24,16 @@ MOST_SCANS = 10
 def rows_at_once(total: int) -> int:
     """For batches that each scan a whole table. At a fixed size, their time would grow with the square of the rows."""
     return max(FEWEST_ROWS_AT_ONCE, total // MOST_SCANS + 1)
+
+
+def labels_in(table: Location) -> pa.Table:
+    """A table of LABELS. In one that has only `node` and `label`, each label is scorable and its own source row."""
+    labels = table.dataset().to_table()
+    if "source_row" not in labels.column_names:
+        labels = labels.append_column("source_row", labels["node"]).append_column(
+            "scorable", pa.repeat(True, len(labels))
+        )
+    return labels
 
 
 def among(column: str, keys: pa.ChunkedArray) -> pc.Expression:

@@ -1,11 +1,11 @@
 """The hand-over to the trainer, which may run later and on another machine."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from bfr_core.errors import InputError
 from bfr_core.features import FEATURE_VERSION
 from bfr_core.schemes import Scheme
-from bfr_core.settings import BestSettings, Method, TrainingSettings
+from bfr_core.settings import BestSettings, GraphSettings, Method, TrainingSettings
 from bfr_core.storage import Location
 from bfr_core.work import Stage
 
@@ -22,6 +22,8 @@ class TrainingJob:
     scheme: Scheme
     settings: TrainingSettings
     best: BestSettings
+    graph_settings: GraphSettings = field(default_factory=GraphSettings)
+    adapt: bool = True
 
     @property
     def checkpoints(self) -> Location:
@@ -30,9 +32,11 @@ class TrainingJob:
     def save(self, work: Location) -> None:
         # Folders go by name, because the trainer may mount the run folder elsewhere.
         stages = {"graph": self.graph, "labels": self.labels, "model": self.model, "output": self.output}
-        job = {name: asdict(getattr(self, name)) for name in ("scheme", "settings", "best")}
+        job = {name: asdict(getattr(self, name)) for name in ("scheme", "settings", "best", "graph_settings")}
         job["stages"] = {name: stage and stage.folder.name for name, stage in stages.items()}
-        (work / JOB_FILE).write_json({"feature_version": FEATURE_VERSION, "method": self.method, **job})
+        (work / JOB_FILE).write_json(
+            {"feature_version": FEATURE_VERSION, "method": self.method, "adapt": self.adapt, **job}
+        )
 
     @classmethod
     def load(cls, work: Location) -> "TrainingJob":
@@ -47,4 +51,6 @@ class TrainingJob:
             scheme=Scheme.from_json(job["scheme"]),
             settings=TrainingSettings(**job["settings"]),
             best=BestSettings(**job["best"]),
+            graph_settings=GraphSettings(**job.get("graph_settings", {})),
+            adapt=job.get("adapt", True),
         )

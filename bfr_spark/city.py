@@ -22,14 +22,18 @@ from bfr_spark.pois.stage import type_pois
 from bfr_spark.rules.stage import apply_rules
 from bfr_spark.session import with_sedona
 
-OPTIONAL = {"buildings": {"height": "double", "floors": "double"}, "pois": {"name": "string"}}
+OPTIONAL = {
+    "buildings": {"name": "string", "height": "double", "floors": "double"},
+    "pois": {"name": "string"},
+    "parcels": {"name": "string"},
+}
 
 
 class City:
     """Each layer has `geometry`, as Sedona's type or as WKB, and all but the buildings have `category`.
 
-    They may have `id`, the buildings `height` in metres and `floors`, and the POIs `name`. `crs` is one for all the
-    layers, or one for each by its name. `keep` saves a table that is read more than once.
+    They may have `id`, the buildings `height` in metres and `floors`, and all but the roads `name`. `crs` is one for
+    all the layers, or one for each by its name. `keep` saves a table that is read more than once.
     """
 
     def __init__(
@@ -62,9 +66,9 @@ class City:
 
     def typed_pois(self) -> DataFrame:
         """`id`, `name`, `kind`, `type` and `source`."""
-        names = self._required("pois").select("key", "id", "name")
+        ids = self._required("pois").select("key", "id")
         assert self._typed
-        return names.join(self._typed, "key", "inner").select("id", "name", "kind", "type", "source")
+        return ids.join(self._typed, "key", "inner").select("id", "name", "kind", "type", "source")
 
     def rules(self) -> DataFrame:
         """`id`, `node`, `type`, `confidence` and `source` of every usable footprint, by Beijing's rules."""
@@ -120,13 +124,13 @@ def _raw(rows: DataFrame, layer: str) -> DataFrame:
     columns["category"] = F.trim(F.col("category").cast("string"))
     rows = rows.select(*(value.alias(name) for name, value in columns.items()))
     counts = {row[0]: row[1] for row in rows.groupBy("category").count().dropna().collect()}
-    table = [(category, read_category(category, layer).kind) for category in counts]
-    unknown = [category for category, kind in table if kind == UNKNOWN]
+    readings = {category: read_category(category, layer) for category in counts}
+    unknown = [category for category, reading in readings.items() if reading.kind == UNKNOWN]
     if 2 * sum(counts[category] for category in unknown) > sum(counts.values()):
         raise InputError(f"Most of the {layer} have a category that no table knows, such as {listed(unknown)}.")
-    return rows.join(
-        F.broadcast(rows.sparkSession.createDataFrame(table, "category string, kind string")), "category", "left"
-    )
+    table = [(category, reading.kind, reading.anchor) for category, reading in readings.items()]
+    meanings = rows.sparkSession.createDataFrame(table, "category string, kind string, anchor string")
+    return rows.join(F.broadcast(meanings), "category", "left")
 
 
 def _projection(rows: DataFrame, coordinates: Coordinates) -> Projection:

@@ -9,9 +9,9 @@ from tests.towns import CRS, ORIGIN
 
 PROJECTION = Projection(CRS, tuple(ORIGIN))
 COLUMNS = {
-    "buildings": "height double, floors double",
-    "pois": "name string, category string, kind string",
-    "parcels": "category string, kind string",
+    "buildings": "name string, height double, floors double",
+    "pois": "name string, category string, kind string, anchor string",
+    "parcels": "name string, category string, kind string, anchor string",
     "roads": "category string, kind string",
 }
 
@@ -26,7 +26,7 @@ def frame(spark, rows, schema, seed=0):
 def ingested(spark, name, layer, keep, seed=0):
     rows = pd.DataFrame(layer).assign(row=range(len(layer)), geometry=layer.geometry.to_wkb())
     if "category" in rows:
-        rows["kind"] = [read_category(category, name).kind for category in rows["category"]]
+        rows["kind"], _, rows["anchor"] = zip(*(read_category(of, name) for of in rows["category"]), strict=True)
     if "height" in rows:
         rows["height"] = rows["height"].where(rows["height"] > 0)
     raw = frame(spark, rows, f"row long, id string, {COLUMNS[name]}, geometry binary", seed)

@@ -16,10 +16,11 @@ from bfr_core.tables import LABELS
 from bfr_core.training_job import TrainingJob
 from bfr_core.work import Stage
 from bfr_spark.arrays import triangulation
+from bfr_training.data.city import City
 from bfr_training.job import run_job
 
 QUICK = TrainingSettings(max_steps=200, learning_rate=0.02, heads=2, head_width=8, tiles_per_step=2, device="cpu")
-QUICK_BEST = BestSettings(networks=1, effort=0.25, folds=0, block_size=200)
+QUICK_BEST = BestSettings(networks=1, effort=0.5, folds=0, block_size=200)
 
 
 class Quarters:
@@ -40,7 +41,7 @@ class Quarters:
 
         features = {name: rng.uniform(1, 2, len(xy)) for name in FOOTPRINT_FEATURES}
         counts = {name: rng.poisson(0.02, len(xy)) for name in POI_COUNTS.values()}
-        context = {name: np.ones(len(xy)) for name in CONTEXT_COLUMNS}
+        context = {name: np.full(len(xy), float(not name.startswith("anchor_held"))) for name in CONTEXT_COLUMNS}
         for name in ("area", "length", "width", "block_area"):
             context[name] = rng.uniform(9, 11, len(xy)) * 3.0 ** (ranks * sized)
         parcels = {"parcel_key": pa.nulls(len(xy), pa.int64()), "parcel_kind": pa.nulls(len(xy), pa.string())}
@@ -55,14 +56,14 @@ class Quarters:
             pq.write_to_dataset(table.append_column("tile", [tiles]), folder / "work/graph" / name, ["tile"])
         self.work = Location.of(str(folder / "work"))
 
-    def job(self, labels, method="nanjing", *, model=None, scheme=FOUR, best=None, **settings):
+    def job(self, labels, method="nanjing", *, model=None, scheme=FOUR, best=None, adapt=True, **settings):
         self.runs += 1
         given, start, output = (Stage(self.work / f"{name}{self.runs}") for name in ("labels", "model", "train"))
         (given / "labels" / "0.parquet").write_table(label_table(labels))
         if model:
             model.copy_to(start / MODEL_FILE)
         choices = scheme, replace(QUICK, **settings), replace(QUICK_BEST, **best or {})
-        return TrainingJob(method, Stage(self.work / "graph"), given, model and start, output, *choices)
+        return TrainingJob(method, Stage(self.work / "graph"), given, model and start, output, *choices, adapt=adapt)
 
     def trained(self, *arguments, **options):
         run_job(job := self.job(*arguments, **options))
@@ -85,8 +86,15 @@ class Trained:
 
 
 def label_table(labels):
-    return pa.table({"node": labels.index, "label": labels}, LABELS)
+    """From a Series of labels by node, or a frame that may also have `source_row` and `scorable`."""
+    rows = labels if isinstance(labels, pd.DataFrame) else labels.to_frame("label")
+    columns = {"node": rows.index, "source_row": rows.index, "scorable": np.ones(len(rows), bool)}
+    return pa.table(columns | rows.to_dict("series"), LABELS)
 
 
-def chances(table):
+def city_of(town, labels, scheme=FOUR):
+    return City(town.work / "graph", label_table(labels), scheme)
+
+
+def probabilities_in(table):
     return np.stack(table["probabilities"])

@@ -15,6 +15,7 @@ from bfr.exports.vectors import Batch
 from bfr.inputs.cells import as_text
 from bfr.inputs.tables import class_names, read_table
 from bfr_core.errors import InputError, listed
+from bfr_core.schemes import OTHER
 from bfr_core.stored_run import StoredRun
 
 SHIPPED = ("cea",)
@@ -76,6 +77,11 @@ class Renaming:
         for name in {*CLASS_COLUMNS} & {*columns} if self.classes else ():
             targets = pa.array(list(self.classes.values()))
             columns[name] = pc.coalesce(targets.take(pc.index_in(rows[name], pa.array(list(self.classes)))), rows[name])
+        if "fine_type" in columns and self.classes and OTHER not in self.classes:  # its likeliest use may have a name
+            fine = pa.array(self.classes.values()).take(pc.index_in(rows["fine_type"], pa.array(list(self.classes))))
+            columns["type"] = pc.if_else(
+                pc.equal(rows["type"], OTHER), pc.coalesce(fine, rows["type"]), columns["type"]
+            )
         return pa.table(
             columns
             | {name: pc.multiply(rows[name], share) for name in ("footprint_area", "floor_area")}

@@ -13,9 +13,9 @@ from bfr_core.errors import InputError, listed
 from bfr_core.kinds import data_rows
 
 ROLES = {
-    "buildings": ("id", "height", "floors"),
+    "buildings": ("id", "name", "height", "floors"),
     "pois": ("id", "name", "category"),
-    "parcels": ("id", "category"),
+    "parcels": ("id", "name", "category"),
     "roads": ("id", "category"),
     "labels": ("id", "label"),
     "boundary": (),
@@ -25,6 +25,7 @@ ROLES = {
 NONE = "none"  # given in place of a column's name, to leave a role unfilled
 POI_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "craft")
 MAY_LACK_PLACES = ("labels", "among")  # their ids can say which buildings they mean
+MERE_HINTS = (("buildings", "name"), ("parcels", "name"))  # of several such columns, the first will do
 AREA_KEYS = ("landuse", "amenity", "leisure", "tourism")
 
 
@@ -36,6 +37,10 @@ def plain(name: str) -> str:
 def count_known(cells: Sequence[str], named: Sequence[str]) -> int:
     usual = {name for *_, names in _usual_names() for name in names}
     return len({plain(cell) for cell in cells} & (usual | {plain(name) for name in named}))
+
+
+def is_usual_name(column: str, role: str) -> bool:
+    return any(of == role and plain(column) in names for of, _, names in _usual_names())
 
 
 class ColumnFinder:
@@ -51,7 +56,7 @@ class ColumnFinder:
         for usual_role, only_for, usual in _usual_names():
             if usual_role == role and (not only_for or self._context.intersection(only_for)):
                 matches = [name for name in free if plain(name) in usual and fits(name)]
-                if len(matches) > 1:
+                if len(matches) > 1 and (self.layer, role) not in MERE_HINTS:
                     raise InputError(f"{self.file}: {listed(matches)} could each be the {role}. {self._cure(role)}")
                 if matches:
                     return matches[0]

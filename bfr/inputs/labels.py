@@ -18,7 +18,7 @@ from bfr.sheets import is_own_sheet, unguarded
 from bfr_core.errors import InputError, listed
 from bfr_core.kinds import data_rows
 from bfr_core.limits import MAX_CLASSES
-from bfr_core.schemes import Scheme
+from bfr_core.schemes import BUILT_IN, ELEVEN, FINE_CLASSES, OTHER, Scheme
 from bfr_core.settings import LabelSettings, Settings
 from bfr_core.storage import Location
 
@@ -39,7 +39,9 @@ class Labels:
         return Counter(self.rows["label"][self.rows["label"] != IGNORED].dropna())
 
 
-def read_labels(settings: Settings, reader: Reader, buildings: Layer, scheme: Scheme) -> Labels | None:
+def read_labels(
+    settings: Settings, reader: Reader, buildings: Layer, scheme: Scheme, *, for_model: bool = False
+) -> Labels | None:
     """A column of the footprints, then each file; with neither, the extract's. `scheme` names the extract's classes."""
     given = settings.labels or LabelSettings()
     if settings.method == "beijing":
@@ -53,7 +55,9 @@ def read_labels(settings: Settings, reader: Reader, buildings: Layer, scheme: Sc
     if given.column:
         if not buildings.settings.path:
             raise InputError("--labels-column names a column of --buildings, which is not given.")
-        kept = {role: name for role, name in buildings.settings.columns.items() if role not in ("height", "floors")}
+        kept = {
+            role: name for role, name in buildings.settings.columns.items() if role not in ("name", "height", "floors")
+        }
         own = replace(
             buildings.settings, columns={"id": buildings.columns.get("id", "none")} | kept | {"label": given.column}
         )
@@ -65,9 +69,9 @@ def read_labels(settings: Settings, reader: Reader, buildings: Layer, scheme: Sc
     # A sheet of bfr's adds to what the run already knew. Any other file of labels stands in the extract's place.
     only_sheets = not given.column and all(is_own_sheet(file.parts[0].source.schema.names) for file in files)
     file = reader.from_extract("labels", replace(given, path=())) if only_sheets else None
-    if file and len(tagged := _osm_rows(file, scheme, renames)):
+    if file and len(tagged := _osm_rows(file, _osm_classes(scheme, for_model) | renames)):
         files, rows = [file, *files], [tagged, *rows]
-        reader.fingerprints["labels"]["scheme"] = asdict(scheme)
+        reader.fingerprints["labels"]["scheme"] = asdict(scheme), for_model
 
     labels = _gather(files, rows, buildings) if files else None
     if labels:
@@ -77,6 +81,13 @@ def read_labels(settings: Settings, reader: Reader, buildings: Layer, scheme: Sc
     if settings.method == "nanjing" and labels and len(labels.counts) < 2:
         raise InputError(f"{labels.origin}: --method nanjing needs labels of two classes or more.")
     return labels
+
+
+def one_class_of_their_own(labels: Labels) -> InputError:
+    return InputError(
+        f"{labels.origin}: the usable labels are all of one class, which is in no scheme of bfr's, so nothing says "
+        "what the other buildings are. Label a second class, or rename this one with --labels-map."
+    )
 
 
 def read_truth(given: LabelSettings, reader: Reader, *, places_only: bool = False) -> Labels:
@@ -106,10 +117,19 @@ def _rows_of(file: Layer, renames: Mapping[str, str], *, optional: bool = False)
     return rows.dropna(subset="label") if optional else rows
 
 
-def _osm_rows(file: Layer, scheme: Scheme, renames: Mapping[str, str]) -> pd.DataFrame:
-    """The `building` values that name a use, as classes of the scheme. `yes` and the like are no labels."""
-    kinds = {row["category"]: row["kind"] for row in data_rows("categories/osm_buildings.csv")}
-    classes = {value: scheme.class_of[kind] for value, kind in kinds.items() if kind in scheme.class_of} | dict(renames)
+def _osm_classes(scheme: Scheme, for_model: bool) -> dict[str, str]:
+    """The `building` values that name a use, as labels in the scheme. `yes` and the like are no labels."""
+    rows = data_rows("categories/osm_buildings.csv")
+    if scheme == ELEVEN:
+        return {row["category"]: row["eleven"] for row in rows if for_model or row["eleven"] in scheme.classes}
+    classes = {row["category"]: scheme.class_of.get(row["kind"]) for row in rows}
+    if for_model and scheme in BUILT_IN.values():  # as the model's own answer is read off
+        classless = [row["eleven"] for row in FINE_CLASSES if not row[scheme.name]]
+        classes |= {row["category"]: OTHER for row in rows if row["eleven"] in classless}
+    return {value: name for value, name in classes.items() if name}
+
+
+def _osm_rows(file: Layer, classes: Mapping[str, str]) -> pd.DataFrame:
     rows = _rows_of(file, {}, optional=True)
     return rows.assign(label=rows["label"].map(classes)).dropna(subset="label")
 

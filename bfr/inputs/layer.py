@@ -106,16 +106,20 @@ class Layer:
                 positive = pc.match_substring_regex(text, r"^[^-]*[1-9]")
                 self.unreadable[role] += pc.sum(pc.and_(positive, sizes.is_null()), min_count=0).as_py()
             elif role == "category":
-                raw["kind"] = self._kinds(text)
+                raw |= self._read_categories(text)
         return raw
 
-    def _kinds(self, categories: pa.ChunkedArray) -> pa.ChunkedArray:
+    def _read_categories(self, categories: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
         counts = {entry["values"]: entry["counts"] for entry in pc.value_counts(categories.drop_null()).to_pylist()}
         self.categories.update(counts)
         for category in counts.keys() - self.readings.keys():
             self.readings[category] = read_category(category, self.name, self._own_kinds)
-        kinds = pa.array([self.readings[category].kind for category in counts], pa.string())
-        return kinds.take(pc.index_in(categories, pa.array(list(counts), pa.string())))
+        readings = [self.readings[category] for category in counts]
+        positions = pc.index_in(categories, pa.array(list(counts), pa.string()))
+        return {
+            "kind": pa.array([reading.kind for reading in readings], pa.string()).take(positions),
+            "anchor": pa.array([reading.anchor for reading in readings], pa.string()).take(positions),
+        }
 
     def _placed(self, part: Part, wkb: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """The geometry in the layer's CRS, which is its first file's. Counts where it lies."""

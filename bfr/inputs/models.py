@@ -1,10 +1,11 @@
 """The pretrained model that a run starts from."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 from bfr_core.errors import InputError
-from bfr_core.model_file import NO_MODEL, ModelFile, shipped_model
+from bfr_core.model_file import MODEL_FILE, NO_MODEL, ModelFile, shipped_model
 from bfr_core.schemes import Scheme
+from bfr_core.settings import GraphSettings, Settings
 from bfr_core.storage import Location
 
 
@@ -12,12 +13,27 @@ from bfr_core.storage import Location
 class Pretrained:
     file: Location
     scheme: Scheme
+    graph_settings: GraphSettings
+    stays_in_place: bool  # it is the run folder's own, and the run does not train it
 
     def require_answer_in(self, scheme: Scheme) -> None:
         """With no labels, the model must be able to name a class."""
         shared_kinds = self.scheme.class_of.keys() & scheme.class_of.keys()
         if not shared_kinds and not set(self.scheme.classes) & set(scheme.classes):
             raise InputError(f"The model knows none of the classes of the scheme {scheme.name}. Give labels for them.")
+
+    def settings_for_its_inputs(self, given: GraphSettings) -> tuple[GraphSettings, list[str]]:
+        """A setting that was left at its default takes the model's value. The notes say where the two differed."""
+        own, default, taken, notes = asdict(self.graph_settings), asdict(GraphSettings()), {}, []
+        for name, value in asdict(given).items():
+            if value == default[name] != own[name]:
+                taken[name] = own[name]
+                notes.append(f"graph.{name} is {own[name]:g}, as the model was trained with.")
+            elif value != own[name]:
+                notes.append(
+                    f"graph.{name} is {value:g}, but the model was trained with {own[name]:g} and may err more."
+                )
+        return replace(given, **taken), notes
 
 
 def chosen_model(choice: str | None) -> Location | None:
@@ -26,6 +42,11 @@ def chosen_model(choice: str | None) -> Location | None:
     return None if choice == NO_MODEL else Location.of(choice)
 
 
-def read_model(choice: str | None) -> Pretrained | None:
-    file = chosen_model(choice)
-    return Pretrained(file, ModelFile.load(file).scheme) if file else None
+def read_model(settings: Settings) -> Pretrained | None:
+    if not (file := chosen_model(settings.model)):
+        if not settings.adapt:
+            raise InputError("--no-adapt applies a model, so it cannot go with --model none.")
+        return None
+    stored = ModelFile.load(file)
+    is_the_folders_own = settings.out is not None and file.path == (Location.of(settings.out) / MODEL_FILE).path
+    return Pretrained(file, stored.scheme, stored.graph_settings, is_the_folders_own and not settings.adapt)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
 from bfr.inputs import findings, tables
 from bfr.inputs.boundary import box_source
+from bfr.inputs.columns import NONE, is_usual_name, plain
 from bfr.inputs.formats.files import expand, files_behind, open_sources
 from bfr.inputs.formats.osm import Extract
 from bfr.inputs.formats.source import Source
@@ -34,7 +35,16 @@ class Reader:
         given = getattr(self.settings, name) or LayerSettings()
         if name == "boundary" and len(given.path) == 1 and BOX.fullmatch(given.path[0]):
             return self._read(name, [box_source(given.path[0])], given, [])
+        if name == "buildings" and self._labels_are_its_names(given):  # a label must not see itself
+            given = replace(given, columns=given.columns | {"name": NONE})
         return self.from_files(name, given) if given.path else self.from_extract(name, given)
+
+    def _labels_are_its_names(self, buildings: LayerSettings) -> bool:
+        if not self.settings.labels or not (column := self.settings.labels.column):
+            return False
+        if "name" in buildings.columns:
+            return plain(buildings.columns["name"]) == plain(column)
+        return is_usual_name(column, "name")
 
     def from_files(self, name: str, given: LayerSettings, opened_as: LayerSettings | None = None) -> Layer:
         paths, role = expand(given.path), "buildings" if opened_as else name

@@ -12,7 +12,7 @@ from bfr.inputs import findings, tables
 from bfr.inputs.alignment import check_alignment
 from bfr.inputs.boundary import outline
 from bfr.inputs.extent import fit_projection
-from bfr.inputs.labels import Labels, read_labels
+from bfr.inputs.labels import Labels, one_class_of_their_own, read_labels
 from bfr.inputs.layer import Layer
 from bfr.inputs.models import Pretrained, read_model
 from bfr.inputs.reader import Reader
@@ -21,7 +21,7 @@ from bfr_core.categories import CHINESE_PROVIDERS
 from bfr_core.errors import InputError
 from bfr_core.projection import Projection
 from bfr_core.schemes import Scheme
-from bfr_core.settings import SPATIAL_LAYERS, Settings
+from bfr_core.settings import SPATIAL_LAYERS, GraphSettings, Settings
 from bfr_core.storage import Location
 
 
@@ -30,6 +30,7 @@ class Inputs:
     layers: dict[str, Layer]
     labels: Labels | None
     model: Pretrained | None
+    graph_settings: GraphSettings  # the user's, and the model's where the user set none
     projection: Projection
     boundary: shapely.Geometry | None  # in the projection
     scheme: Scheme
@@ -61,9 +62,13 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
     start, main = time.perf_counter(), "pois" if pois_only else "buildings"
     if not (settings.osm or getattr(settings, main)):
         raise InputError(f"Give the {main} with --{main}, or an OpenStreetMap extract with --osm.")
-    model = read_model(settings.model) if settings.method == "best" and not pois_only else None
+    model = read_model(settings) if settings.method == "best" and not pois_only else None
+    graph_settings = settings.graph
     if model:
-        reader.locations.append(model.file)
+        graph_settings, differences = model.settings_for_its_inputs(settings.graph)
+        reader.notes += differences
+        if not model.stays_in_place:
+            reader.locations.append(model.file)
     elif settings.model and settings.method != "best":
         reader.notes.append(f"--method {settings.method} uses no pretrained model, so --model was ignored.")
     names = ("pois", "roads") if pois_only else SPATIAL_LAYERS
@@ -74,8 +79,12 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
     usual = _usual_scheme(layers)
     chosen = _named_scheme(settings.scheme, reader)
     default = model.scheme if model and settings.model else usual
-    labels = None if pois_only else read_labels(settings, reader, layers[main], chosen or default)
-    scheme = _scheme(settings.scheme, chosen, default, labels)
+    labels = (
+        None if pois_only else read_labels(settings, reader, layers[main], chosen or default, for_model=bool(model))
+    )
+    scheme = _scheme(settings.scheme, chosen, default, labels, for_model=bool(model))
+    if labels and not scheme.class_of and len(scheme.classes) < 2:
+        raise one_class_of_their_own(labels)
     if model and not labels:
         model.require_answer_in(scheme)
     rule_scheme = scheme if scheme.class_of else usual
@@ -95,6 +104,7 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
         layers,
         labels,
         model,
+        graph_settings,
         projection,
         boundary,
         scheme,
@@ -122,14 +132,16 @@ def _named_scheme(choice: str | None, reader: Reader) -> Scheme | None:
     return tables.read_scheme(reader.table(str(choice)))
 
 
-def _scheme(choice: str | None, named: Scheme | None, usual: Scheme, labels: Labels | None) -> Scheme:
+def _scheme(
+    choice: str | None, named: Scheme | None, usual: Scheme, labels: Labels | None, *, for_model: bool
+) -> Scheme:
     if labels is None:
         if choice == schemes.FROM_LABELS:
             raise InputError(f"--scheme {schemes.FROM_LABELS} needs labels, and a method that uses them.")
         return named or usual
     if named:
-        schemes.require_labels_in(named, labels.counts, labels.origin)
+        schemes.require_labels_in(named, labels.counts, labels.origin, for_model=for_model)
         return named
     if choice == schemes.FROM_LABELS:
         return schemes.scheme_of_labels(labels.counts)
-    return schemes.choose_scheme(usual, labels.counts, labels.origin)
+    return schemes.choose_scheme(usual, labels.counts, labels.origin, for_model=for_model)

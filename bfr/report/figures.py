@@ -32,6 +32,7 @@ def by_type(run: StoredRun) -> list[dict[str, Any]]:
 
 def attention(run: StoredRun) -> Iterator[str]:
     record = run.record
+    yield from record.get("warnings", ())
     yield from (_without_paths(note, run) for note in record["notes"] if UNKNOWN_CATEGORY not in note)
     if "buildings" in record["results"]:
         counts, table = record["results"]["buildings"]["type"], run.table("buildings").dataset()

@@ -18,7 +18,17 @@ MAX_BUILDINGS = 1_000_000
 MAX_CELLS = 100_000
 SMALLEST_CELL = 250.0  # map metres
 # Only these of bfr's own columns reach the page, and none of the user's.
-NAMED = ("type", "source", "runner_up", "second_use", "rules_type", "rules_source", "parcel_kind", "floor_area_source")
+NAMED = (
+    "type",
+    "fine_type",
+    "source",
+    "runner_up",
+    "second_use",
+    "rules_type",
+    "rules_source",
+    "parcel_kind",
+    "floor_area_source",
+)
 SHARES = ("confidence", "runner_up_confidence")
 MEASURES = ("footprint_area", "floor_area")
 MISSING = -1
@@ -33,7 +43,7 @@ def map_data(run: StoredRun) -> Packed:
         "step": STEP,
         "meridian": longitude,
         "colours": list(class_colours(run).items()),
-        "classes": run.scheme.classes,
+        "classes": run.types,
         "summary": is_summary,
         "roads": _roads(run, frame, ROAD_KINDS[:1] if is_summary else ROAD_KINDS),
         **(_grid if is_summary else _footprints)(run, frame),

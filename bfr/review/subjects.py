@@ -31,7 +31,7 @@ def layer_of(subject: Subject) -> str:
 
 
 def classes_of(run: StoredRun, subject: Subject) -> tuple[str, ...]:
-    return run.scheme.classes if subject == "buildings" else tuple(run.record["rule_classes"])
+    return run.types if subject == "buildings" else tuple(run.record["rule_classes"])
 
 
 def subjects_of(run: StoredRun, subject: Subject, *columns: str) -> pd.DataFrame:

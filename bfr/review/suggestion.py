@@ -25,7 +25,7 @@ def suggestions(run: StoredRun, count: int, among: LabelSettings | None) -> pd.D
         raise InputError(f"{run.folder} was typed by rules, which learn nothing from labels. Run it with a model.")
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"--count takes 1 to {MAX_COUNT:,}.")
-    chances = [f"probability_{name}" for name in run.scheme.classes]
+    chances = [f"probability_{name}" for name in run.types]
     rows = subjects_of(run, "buildings", "node", "runner_up", "confidence", *chances)
     rows["stake"] = stakes(rows[chances].to_numpy(float))
     if among:

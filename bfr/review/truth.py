@@ -20,11 +20,11 @@ from bfr.review.subjects import ASKED, Subject, classes_of, points_of, subjects_
 from bfr.sheets import is_own_sheet, unguarded
 from bfr_core.errors import InputError, listed
 from bfr_core.projection import Coordinates, Projection
+from bfr_core.schemes import OTHER
 from bfr_core.settings import LabelSettings
 from bfr_core.storage import Location
 from bfr_core.stored_run import StoredRun
 
-OTHER = "other"  # the truth of a building that is of none of the classes
 SAME_PLACE = 0.05  # metres
 POIS_AT_ONCE = 500_000
 DESIGN = {"predicted", "stratum_size", "sample_of"}

@@ -26,9 +26,10 @@ def type_pois(
     as_published: bool = True,
     keep_words: Keep = cached,
 ) -> DataFrame:
-    """`key`, `x`, `y`, `kind`, `type` and `source` of every POI."""
+    """`key`, `x`, `y`, `name`, `anchor`, `kind`, `type` and `source` of every POI."""
     is_asked = F.col("kind") == UNCLASSIFIED
-    found = pois.filter(~is_asked).select("key", "x", "y", "kind", F.lit("category").alias("source"))
+    given = ("key", "x", "y", "name", "anchor")
+    found = pois.filter(~is_asked).select(*given, "kind", F.lit("category").alias("source"))
     asked, typed = pois.filter(is_asked), pois.filter(F.col("kind").isin(*scheme.class_of))
     if not asked.isEmpty():
         if as_published:
@@ -36,9 +37,9 @@ def type_pois(
         else:
             by_source = _beyond_the_paper(asked, typed, scheme, settings, keep)
         answers = reduce(DataFrame.union, (rows.withColumn("source", F.lit(name)) for name, rows in by_source.items()))
-        answers = asked.select("key", "x", "y").join(answers, "key", "left")
+        answers = asked.select(*given).join(answers, "key", "left")
         found = found.unionByName(answers.fillna({"kind": HOME, "source": "default"}))
-    return found.select("key", "x", "y", "kind", looked_up("kind", scheme.class_of).alias("type"), "source")
+    return found.select(*given, "kind", looked_up("kind", scheme.class_of).alias("type"), "source")
 
 
 def _as_published(

@@ -41,8 +41,16 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
         load_settings(tmp_path / "run.toml", {"out": "o"})
 
 
-@pytest.mark.parametrize(("name", "sections"), [("beijing", ["names", "rules"]), ("nanjing", ["graph", "training"])])
+@pytest.mark.parametrize(("name", "sections"), [("beijing", ["names", "rules"]), ("nanjing", ["graph"])])
 def test_each_papers_file_states_the_defaults(name, sections):
     settings = load_settings(CONF / f"{name}.toml", {"out": "o"})
     assert settings.method == name
     assert all(getattr(settings, section) == getattr(Settings("o"), section) for section in sections)
+
+
+def test_the_nanjing_file_trains_as_the_paper_does_with_every_addition_off():
+    training = load_settings(CONF / "nanjing.toml", {"out": "o"}).training
+    assert (training.layers, training.learning_rate, training.max_steps, training.validate_every) == (2, 1e-3, 2000, 10)
+    assert training.patience >= training.max_steps
+    for addition in "final_steps", "class_weight_power", "weight_averaging", "weight_decay", "dropout", "feature_noise":
+        assert getattr(training, addition) == 0, addition

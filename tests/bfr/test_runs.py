@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,8 +19,12 @@ import bfr
 from bfr.cli import main
 from bfr.runner import Runner
 from bfr_core.features import FOOTPRINT_FEATURES
+from bfr_core.model_file import ModelFile
 from bfr_core.schemes import SEVEN
+from bfr_core.settings import GraphSettings
+from bfr_core.storage import Location
 from bfr_spark.session import SEDONA_JARS, SMALL_RUN_CONF, SPARK_VERSION
+from bfr_training.evaluation.studies import Studies
 from tests import oracles
 from tests.towns import CRS, block, layer, random_town, save
 
@@ -62,8 +67,8 @@ def test_a_run_publishes_every_table(town):
     pd.testing.assert_frame_equal(buildings[given.columns], given)
     assert buildings.crs == given.crs
     assert buildings["source"].value_counts().to_dict() == {"model": len(given) - 75, "label": 75}
-    assert set(buildings["type"]) <= set(SEVEN.classes)
-    assert buildings["confidence"].between(1 / 7, 1).all()
+    assert set(buildings["type"]) <= set(SEVEN.types)
+    assert buildings["confidence"].between(1 / 8, 1).all()
 
     nodes = pd.read_parquet(result.folder / "graph/nodes")
     assert {"node", "id", "tile", *FOOTPRINT_FEATURES} < set(nodes)
@@ -100,11 +105,10 @@ def test_each_building_says_why_and_what_else(town):
     assert all(agreeing)
     assert (buildings["parcel_kind"].notna() >= (buildings["rules_source"] == "parcel")).all()
 
-    chances, counts = (
-        buildings.filter(like=f"{prefix}_").set_axis(SEVEN.classes, axis=1) for prefix in ("probability", "pois")
-    )
+    probabilities = buildings.filter(like="probability_").set_axis(SEVEN.types, axis=1)
+    counts = buildings.filter(like="pois_").set_axis(SEVEN.classes, axis=1)
     for name, b in buildings.iterrows():
-        ranked, others = chances.loc[name].nlargest(2), counts.loc[name].drop(b["type"]).fillna(0)
+        ranked, others = probabilities.loc[name].nlargest(2), counts.loc[name].drop(b["type"], errors="ignore").fillna(0)
         assert (b["type"], b["confidence"], b["runner_up_confidence"]) == (ranked.index[0], *ranked)
         assert b["runner_up"] == (None if b["source"] == "label" else ranked.index[1])
         assert b["second_use"] == (others.idxmax() if others.any() else None)
@@ -133,6 +137,48 @@ def test_pretrain_compare_and_a_run_on_the_models_own_ground(town, tmp_path, cap
     (tmp_path / "studies/methods.csv").write_text("mine")
     with pytest.raises(bfr.InputError, match="not as bfr wrote it"):
         bfr.compare(result.folder, tmp_path / "studies")
+
+
+def test_a_model_brings_the_settings_that_shaped_its_inputs_and_compare_takes_the_runs(town, tmp_path, monkeypatch):
+    options, _, result = town
+    stored = ModelFile.load(Location.of(str(result.folder / "model.npz")))
+    model = Location.of(str(tmp_path / "model.npz"))
+    replace(stored, description=stored.description | {"graph": {"density_radius": 60}}).save(model)
+    options = options | {"out": tmp_path / "out", "model": str(model)}
+    again = bfr.run(**options, graph={"floor_height": 4})
+    assert again.record["settings"]["graph"] == asdict(GraphSettings(density_radius=60, floor_height=4))
+    assert "graph.floor_height is 4, but the model was trained with 3" in again.summary()
+    with pytest.raises(bfr.InputError, match=r"differ in graph\.density_radius"):
+        bfr.pretrain([result.folder, again.folder], tmp_path / "both.npz")
+
+    digest, asked = model.digest(), []
+    model.delete()
+    monkeypatch.setattr(Studies, "trials", lambda studies: asked.append(studies) or [])
+    bfr.compare(again.folder, tmp_path / "studies", training={"seed": 7})
+    assert (asked[0].model.digest(), asked[0].settings.best.effort, asked[0].settings.training.seed) == (digest, 0.05, 7)
+
+
+def test_a_score_leaves_out_labels_beyond_the_boundary_and_keeps_a_zones_labels_together(tmp_path):
+    layers = {
+        "buildings": layer([block(30 * i, 30 * j) for i in range(20) for j in range(4)], "b"),
+        "labels": layer([block(30 * i, 45, 20, 120) for i in range(20)], "z", label=["residential", "commercial"] * 10),
+        "boundary": layer([shapely.box(-20, -20, 435, 120)], "limit"),
+    }
+    result, buildings = run(tmp_path, layers)
+    score, held_out = result.record["training"]["held_out"], pd.read_parquet(result.folder / "graph/held_out.parquet")
+    assert (len(buildings), score["count"], score["source_rows"]) == (60, 60, 15)
+    assert set(held_out["node"]) == set(buildings["node"])
+
+
+def test_one_class_that_swallows_the_map_is_said_first(tmp_path):
+    result, _ = run(tmp_path, {"buildings": layer([block(25 * i, 25 * j) for i in range(16) for j in range(16)], "b")})
+    assert result.summary().startswith("Warning: One class has swallowed the map")
+
+
+def test_labels_in_the_column_of_names_are_not_read_as_names(tmp_path):
+    buildings = layer([block(30 * i, 0) for i in range(4)], "b", name=["school", "hotel", None, None])
+    result, _ = run(tmp_path, {"buildings": buildings}, labels_column="name")
+    assert pd.read_parquet(result.folder / "graph/nodes")["name_use"].isna().all()
 
 
 def test_until_and_failure_leave_a_finished_result_as_it_was(town, tmp_path, monkeypatch):

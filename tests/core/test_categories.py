@@ -100,3 +100,21 @@ def test_tables_use_only_declared_kinds_and_name_a_category_once(table):
     allowed = kinds.ROAD_KINDS if "roads" in table else (*kinds.KINDS, kinds.UNCLASSIFIED)
     assert {row["kind"] for row in rows} <= {*allowed, kinds.UNRELATED}
     assert len({row["category"] for row in rows}) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("anchor", "categories", "tenants"),
+    [
+        (
+            "hospital",
+            ["090101", "医疗保健服务;综合医院;三级甲等医院", "医疗;综合医院", "amenity=hospital", "hospital"],
+            ["090601", "090202", "医疗保健服务;专科医院;口腔医院", "医疗;药店", "amenity=dentist", "pharmacy"],
+        ),
+        ("mall", ["060101", "购物;购物中心", "shop=mall", "shopping_mall"], ["060200", "购物;便利店", "shop=kiosk"]),
+        ("university", ["141201", "教育培训;高等院校", "amenity=university", "college_university"], ["141400"]),
+        ("office", ["120201", "房地产;写字楼"], ["170200", "公司企业;公司", "office=company"]),
+    ],
+)
+def test_every_provider_tells_an_anchor_from_a_tenant(anchor, categories, tenants):
+    assert {name: read_category(name, "pois").anchor for name in categories} == dict.fromkeys(categories, anchor)
+    assert {name: read_category(name, "pois").anchor for name in tenants} == dict.fromkeys(tenants)

@@ -1,4 +1,5 @@
 import math
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -6,8 +7,8 @@ import pytest
 import shapely
 
 from bfr_core.categories import read_category
-from bfr_core.features import CONTEXT_COLUMNS, CONTEXT_FEATURES
-from bfr_core.kinds import GROUP_OF, GROUPS, OUTDOORS, ROAD_KINDS
+from bfr_core.features import CONTEXT_COLUMNS, CONTEXT_FEATURES, CONTEXT_TEXTS
+from bfr_core.kinds import ANCHORS, GROUP_OF, GROUPS, OUTDOORS, ROAD_KINDS
 from bfr_core.schemes import SEVEN
 from bfr_core.settings import GraphSettings, NameSettings, TileSettings
 from bfr_spark.graph.context import building_context, with_context
@@ -17,6 +18,7 @@ from tests import oracles
 from tests.frames import ingested
 from tests.towns import layer, random_town
 
+USE_OF_NAME = {"第一医院": "hospital", "Lycée Victor": "school", "Aurora": "untelling"}
 LINES = [[(0, y), (1100, y + 40)] for y in (-100, 120, 300, 580)]
 ROADS = layer(shapely.linestrings(LINES), "r", category=["primary", "residential", "service", "footway"])
 
@@ -25,6 +27,7 @@ def mean(values):
     return np.mean(values) if len(values) else np.nan
 
 
+@cache
 def centre(row):
     return shapely.Point(oracles.centroid(row.geometry))
 
@@ -58,6 +61,17 @@ def among_footprints(b, town):
         "block_count": len(block),
         "block_area": sum(member.geometry.area for member in block),
     }
+    district = [other for other in others if centre(other).distance(centre(b)) <= 300]
+    large = [centre(other).distance(centre(b)) for other in district if other.geometry.area >= 1000]
+    heights = [other.metres > 0 for other in district if centre(other).distance(centre(b)) <= 120]
+    found |= {
+        "perimeter": b.geometry.length,
+        "count_300": len(district),
+        "large_300": len(large),
+        "large_distance": min(large, default=300),
+        "with_height_120": mean(heights or [0]),
+        "name_use": USE_OF_NAME.get(b.name),
+    }
     for radius in (20, 50, 120):
         ring = [other for other in others if centre(other).distance(centre(b)) <= radius]
         sizes = np.log([other.geometry.area for other in ring])
@@ -83,10 +97,19 @@ def among_layers(b, town, pois, parcels, roads):
     holders = [parcel for parcel in parcels if cover(parcel) > 0.5 and parcel.group not in OUTDOORS]
     holder = min(holders, key=lambda parcel: parcel.geometry.area, default=None)
     inside = [poi for poi in pois if b.geometry.intersects(poi.geometry) and poi.group not in OUTDOORS]
+    inside.sort(key=lambda poi: centre(b).distance(poi.geometry))
+    on_outline = [poi for poi in inside if poi.name == b.name or poi.geometry.distance(b.geometry.representative_point()) <= 0.75]
+    in_parcel = [poi for poi in pois if poi.anchor and holder and holder.geometry.intersects(poi.geometry)]
+    in_parcel = sorted((poi for poi in in_parcel if nearest(b, [poi]) < 300), key=lambda poi: nearest(b, [poi]))
     services = [road for road in roads if road.group == "service_road"]
     found = {
         "parcel_area": holder.geometry.area if holder else np.nan,
         "parcel_kind": holder.kind if holder else None,
+        "parcel_anchor": holder.anchor if holder else None,
+        "parcel_name_use": USE_OF_NAME.get(holder.name) if holder else None,
+        "parcel_poi_anchor": in_parcel[0].anchor if in_parcel else None,
+        "poi_name_use": USE_OF_NAME.get(inside[0].name) if inside else None,
+        "outline_kind": on_outline[0].kind if on_outline else None,
         "poi_offset": nearest(b, inside) / math.sqrt(b.geometry.area) if inside else np.nan,
         "street_gap": min([b.geometry.distance(road.geometry) for road in streets] + [300]),
         "service_road_gap": min([b.geometry.distance(road.geometry) for road in services] + [300]),
@@ -107,8 +130,38 @@ def among_layers(b, town, pois, parcels, roads):
     return found
 
 
+def among_anchors(town, pois, roads):
+    """By id. A compound's distances come from relaxing every step until none gets shorter."""
+    streets = [road.geometry for road in roads if road.group in ("main_road", "through_road", "street")]
+    steps = []
+    for a, b in ((a, b) for a in town for b in town if a is not b and a.geometry.distance(b.geometry) < 20):
+        gap, line = a.geometry.distance(b.geometry), shapely.LineString([centre(a), centre(b)])
+        if gap < 3 or not shapely.intersects(line, streets).any():
+            steps.append((a.id, b.id, line.length + 2 * gap * (gap > 0.25) + 0.01))
+    found = {b.id: {"poi_count_300": sum(centre(b).distance(poi.geometry) <= 300 for poi in pois)} for b in town}
+    for anchor in ANCHORS:
+        own, held, cost = [poi for poi in pois if poi.anchor == anchor], [], dict.fromkeys(found, 300)
+        for poi in own:
+            closest = min(town, key=lambda b, poi=poi: (b.geometry.distance(poi.geometry), b.geometry.area))
+            at_the_door = closest.geometry.distance(poi.geometry) <= 10
+            held += [closest] * at_the_door
+            for b in [closest] if at_the_door else [b for b in town if b.geometry.distance(poi.geometry) <= 40]:
+                cost[b.id] = min(cost[b.id], centre(b).distance(poi.geometry) + 1)
+        while shorter := [(b, cost[a] + step) for a, b, step in steps if cost[a] + step < cost[b]]:
+            for b, distance in shorter:
+                cost[b] = min(cost[b], distance)
+        for b in town:
+            measures = {"anchor_held": held.count(b), "anchor_distance": nearest(b, own), "compound_distance": cost[b.id]}
+            found[b.id] |= {f"{measure}_{anchor}": value for measure, value in measures.items()}
+    return {name: of if of["poi_count_300"] else dict.fromkeys(of, np.nan) for name, of in found.items()}
+
+
 def test_context_matches_the_oracle_in_tiny_tiles(spark, keep):
     town = random_town(5) | {"roads": ROADS}
+    rng = np.random.default_rng(0)
+    for name, choices in (("buildings", [*USE_OF_NAME, None]), ("parcels", [*USE_OF_NAME, None]), ("pois", [*USE_OF_NAME])):
+        town[name]["name"] = rng.choice(np.array(choices, object), len(town[name]))
+    town["pois"].loc[1:4, "geometry"] = town["buildings"].representative_point()[1:5]
     frames = {name: ingested(spark, name, rows, keep) for name, rows in town.items()}
     frames["pois"] = type_pois(frames["pois"], None, SEVEN, NameSettings(), keep)
     context = keep(building_context(**frames, settings=GraphSettings(), tile_size=250))
@@ -122,15 +175,18 @@ def test_context_matches_the_oracle_in_tiny_tiles(spark, keep):
         houses.assign(metres=houses["height"].where(houses["height"] > 0, houses["floors"] * 3)).fillna(0).itertuples()
     )
     for name, rows in town.items():
-        kinds = [read_category(category, name).kind for category in rows["category"]]
-        rows = rows.assign(kind=kinds, group=kinds if name == "roads" else [GROUP_OF.get(kind) for kind in kinds])
+        kinds, _, anchors = zip(*(read_category(category, name) for category in rows["category"]), strict=True)
+        rows = rows.assign(kind=kinds, anchor=anchors, group=kinds if name == "roads" else [GROUP_OF.get(kind) for kind in kinds])
         town[name] = list(rows.dropna(subset="group").itertuples())
+    anchored = among_anchors(buildings, town["pois"], town["roads"])
     expected = pd.DataFrame(
-        {b.id: among_footprints(b, buildings) | among_layers(b, buildings, **town) for b in buildings}
+        {b.id: among_footprints(b, buildings) | among_layers(b, buildings, **town) | anchored[b.id] for b in buildings}
     ).T
-    found = nodes.set_index("id").loc[expected.index, [*CONTEXT_COLUMNS, "parcel_kind"]]
+    found = nodes.set_index("id").loc[expected.index, [*CONTEXT_COLUMNS, *CONTEXT_TEXTS]]
+    assert found[list(CONTEXT_TEXTS)].count().min() > 3
+    assert (found["compound_distance_hospital"].between(found["anchor_distance_hospital"] + 20, 299)).sum() > 3
     pd.testing.assert_frame_equal(
-        found, expected, check_dtype=False, check_like=True, check_names=False, atol=1e-3, rtol=1e-4
+        found.where(found.notna()), expected.where(expected.notna()), check_dtype=False, check_like=True, check_names=False, atol=1e-3, rtol=1e-4
     )
     assert nodes["parcel_key"].nunique() == nodes["parcel_area"].nunique() > 3
 

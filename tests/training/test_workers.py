@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from bfr_training.best import networks
 from bfr_training.job import run_job
 from bfr_training.nanjing import fit
-from tests.graphs import Trained, chances
+from bfr_training.pretrain import masked_labels
+from tests.graphs import Trained, probabilities_in
 
 
 def under_torchrun(job, town):
@@ -27,7 +27,7 @@ def test_best_over_two_processes_gives_what_one_gives(town):
         under_torchrun(town.job(town.labels, "best", **options), town),
     )
     assert two.summary["processes"] == 2
-    assert chances(two.verdicts) == pytest.approx(chances(one.verdicts), abs=1e-4)
+    assert probabilities_in(two.verdicts) == pytest.approx(probabilities_in(one.verdicts), abs=1e-4)
     assert two.summary["held_out"]["accuracy"] == one.summary["held_out"]["accuracy"]
 
 
@@ -38,14 +38,17 @@ def test_nanjing_learns_over_two_processes(town):
 
 
 @pytest.mark.parametrize(
-    ("method", "module", "killed_at", "options"),
-    [("nanjing", fit, 130, {"max_steps": 150}), ("best", networks, 35, {"best": {"folds": 2, "effort": 0.025}})],
+    ("method", "module", "loss_name", "killed_at", "options"),
+    [
+        ("nanjing", fit, "cross_entropy", 130, {"max_steps": 150}),
+        ("best", masked_labels, "_loss", 35, {"best": {"folds": 2, "effort": 0.025}}),
+    ],
 )
 def test_a_killed_fit_goes_on_from_its_checkpoint_to_the_same_answer(
-    town, monkeypatch, method, module, killed_at, options
+    town, monkeypatch, method, module, loss_name, killed_at, options
 ):
     whole, job = town.trained(town.labels, method, **options), town.job(town.labels, method, **options)
-    loss, steps = module.cross_entropy, []
+    loss, steps = getattr(module, loss_name), []
 
     def counted(*arguments):
         steps.append(1)
@@ -53,11 +56,11 @@ def test_a_killed_fit_goes_on_from_its_checkpoint_to_the_same_answer(
             raise KeyboardInterrupt
         return loss(*arguments)
 
-    monkeypatch.setattr(module, "cross_entropy", counted)
+    monkeypatch.setattr(module, loss_name, counted)
     with pytest.raises(KeyboardInterrupt):
         run_job(job)
     assert not job.output.done
     run_job(job)
-    assert len(steps) - killed_at == {"nanjing": 50, "best": 20}[method]
-    assert np.array_equal(chances(Trained(job).verdicts), chances(whole.verdicts))
+    assert len(steps) - killed_at == {"nanjing": 200, "best": 20}[method]
+    assert np.array_equal(probabilities_in(Trained(job).verdicts), probabilities_in(whole.verdicts))
     assert not job.checkpoints.exists()

@@ -8,29 +8,29 @@ from bfr_core.errors import InputError
 from bfr_core.locks import locked
 from bfr_core.model_file import MODEL_FILE
 from bfr_core.storage import Location
-from bfr_core.tables import LABELS
+from bfr_core.tables import LABELS, labels_in
 from bfr_core.training_job import TrainingJob
 from bfr_core.work import Summary
 from bfr_training.best import training as best
 from bfr_training.best.adaptation import Adaptation
-from bfr_training.best.city import City
 from bfr_training.best.model import Model
-from bfr_training.graph_tables import GraphTables
+from bfr_training.data.city import City
+from bfr_training.data.graph_tables import GraphTables
 from bfr_training.nanjing import training as nanjing
 from bfr_training.nanjing.encoding import Encoder
 from bfr_training.workers import Workers, joined_workers
 
 
 def train(job: TrainingJob, workers: Workers) -> Summary:
-    labels = (job.labels / "labels").dataset().to_table() if job.labels else LABELS.empty_table()
+    labels = labels_in(job.labels / "labels") if job.labels else LABELS.empty_table()
     if job.method == "nanjing":
         encoder = Encoder(job.scheme, GraphTables(job.graph.folder))
         summary = nanjing.train(encoder, labels, job.settings, workers, job.output.folder)
     else:
-        city = City(job.graph.folder, labels, job.scheme.classes)
-        model = Model.load(job.model / MODEL_FILE) if job.model else None
-        adaptation = Adaptation(city, job.scheme, model, job.best, job.settings.seed, workers.device)
-        summary = best.train(adaptation, workers, job.output.folder)
+        city = City(job.graph.folder, labels, job.scheme)
+        model = Model.load(job.model / MODEL_FILE, job.best, workers.device) if job.model else None
+        adaptation = Adaptation(city, model, job.best, job.settings.seed, workers.device, job.adapt)
+        summary = best.train(adaptation, workers, job.output.folder, job.graph_settings)
     return {"device": workers.device.type, "processes": workers.count, **summary}
 
 

@@ -11,6 +11,7 @@ function showEvidence({ columns, ids, sources }, i, colour) {
   const pois = counted.filter(value).map((name) => `${value(name)} ${name.slice("pois_".length)}`);
   const facts = {
     Buildings: value("buildings")?.toLocaleString("en"),
+    "Likeliest use": value("fine_type") !== value("type") && value("fine_type"),
     Confidence: `${value("confidence")}%`,
     "Typed by": sources[value("source")],
     "Runner-up": value("runner_up_confidence") && `${value("runner_up")}, ${value("runner_up_confidence")}%`,

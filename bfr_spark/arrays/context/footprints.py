@@ -13,6 +13,7 @@ from bfr_spark.arrays.shape import minimum_rectangle
 TOUCHING = 0.25  # metres: walls drawn from different sources do not quite meet
 BLOCK_STEPS = 6
 ALIKE = 0.1  # difference in the logarithm of the area
+LARGE = 1_000.0  # m²: few homes have such a footprint
 Features = dict[str, np.ndarray]
 
 
@@ -25,6 +26,23 @@ def outline(shapes: np.ndarray) -> Features:
         "rectangularity": area / (length * width),
         "convexity": area / shapely.area(shapely.convex_hull(shapes)),
         "corners": shapely.get_num_coordinates(shapes) - 1,
+        "perimeter": shapely.length(shapes),
+    }
+
+
+def district(xy: np.ndarray, area: np.ndarray, height: np.ndarray, own: np.ndarray) -> Features:
+    """The other footprints within reach, the large ones among them, and the share nearby whose height is known."""
+
+    def others(chosen: np.ndarray, radius: float) -> np.ndarray:
+        return KDTree(xy[chosen]).query_ball_point(xy[own], radius + 1e-6, return_length=True) - chosen[own]
+
+    everyone, large = np.ones(len(xy), bool), area.round(4) >= LARGE
+    two_nearest = KDTree(xy[large]).query(xy[own], 2, distance_upper_bound=CONTEXT_REACH)[0]
+    return {
+        "count_300": others(everyone, CONTEXT_REACH),
+        "large_300": others(large, CONTEXT_REACH),
+        "large_distance": np.where(large[own], two_nearest[:, 1], two_nearest[:, 0]).clip(max=CONTEXT_REACH),
+        "with_height_120": others(height > 0, max(RINGS)) / others(everyone, max(RINGS)).clip(1),
     }
 
 

@@ -4,6 +4,7 @@ A distance is capped at CONTEXT_REACH. Where a layer has nothing that near, all 
 """
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
@@ -13,15 +14,20 @@ from bfr_spark.arrays.context.footprints import Features
 
 FRONTAGE = 30.0  # metres
 MANY_VERTICES = 256
+AT_THE_INNER_POINT = 0.75  # metres: the point moves a little with the projection that it was found in
 STREETS = ROAD_KINDS[:3]
 
 
-def pois(shapes: np.ndarray, xy: np.ndarray, spots: np.ndarray, groups: np.ndarray) -> Features:
-    """`poi_offset` is how far off centre the most central POI lies. One at the centre names the whole building."""
+def pois(shapes: np.ndarray, xy: np.ndarray, spots: np.ndarray, groups: np.ndarray) -> tuple[Features, pd.DataFrame]:
+    """The features, and each indoor `poi` with the `footprint` that it lies on, the most central first.
+
+    `poi_offset` is how far off centre the most central POI lies. One at the centre names the whole building.
+    """
     footprint, poi = shapely.STRtree(shapely.points(spots)).query(shapes, "intersects")
-    found, indoors = {"poi_offset": np.full(len(shapes), np.nan)}, ~np.isin(groups[poi], OUTDOORS)
     offset = np.linalg.norm(spots[poi] - xy[footprint], axis=1) / np.sqrt(shapely.area(shapes))[footprint]
-    np.fmin.at(found["poi_offset"], footprint[indoors], offset[indoors])
+    indoors = pd.DataFrame({"footprint": footprint, "poi": poi, "offset": offset.round(6)})
+    indoors = indoors[~np.isin(groups[poi], OUTDOORS)].sort_values(["offset", "poi"])
+    found = {"poi_offset": indoors.groupby("footprint")["offset"].min().reindex(range(len(shapes))).to_numpy()}
     for group in GROUPS:
         tree = KDTree(spots[groups == group])
         found[f"poi_inside_{group}"] = np.bincount(footprint[groups[poi] == group], minlength=len(shapes))
@@ -29,7 +35,19 @@ def pois(shapes: np.ndarray, xy: np.ndarray, spots: np.ndarray, groups: np.ndarr
         found[f"poi_distance_{group}"] = np.minimum(
             tree.query(xy, distance_upper_bound=CONTEXT_REACH)[0], CONTEXT_REACH
         )
-    return _where_reached(found, KDTree(spots).query(xy, distance_upper_bound=CONTEXT_REACH)[0])
+    found["poi_count_300"] = KDTree(spots).query_ball_point(xy, CONTEXT_REACH, return_length=True)
+    return where_reached(found, found["poi_count_300"] > 0), indoors
+
+
+def on_outline(shapes: np.ndarray, names: np.ndarray, spots: np.ndarray, poi_names: np.ndarray) -> np.ndarray:
+    """For pairs of a footprint and a POI on it: whether the POI stands for the outline itself.
+
+    A venue that was tagged on an outline has the building's name, or has become a point at its inner point.
+    """
+    off = shapely.distance(shapely.point_on_surface(shapes), shapely.points(spots))
+    return (off <= AT_THE_INNER_POINT) | pd.Series(names, dtype="string").eq(
+        pd.Series(poi_names, dtype="string")
+    ).fillna(False).to_numpy(bool)
 
 
 def parcels(shapes: np.ndarray, xy: np.ndarray, plots: np.ndarray, groups: np.ndarray) -> tuple[Features, np.ndarray]:
@@ -55,7 +73,8 @@ def parcels(shapes: np.ndarray, xy: np.ndarray, plots: np.ndarray, groups: np.nd
         covered = found[f"parcel_cover_{group}"] = np.zeros(len(shapes))
         np.maximum.at(covered, footprint[groups[plot] == group], cover[groups[plot] == group])
         found[f"parcel_distance_{group}"] = _distance(centres, plots[groups == group])
-    return _where_reached(found, np.min([found[f"parcel_distance_{group}"] for group in GROUPS], axis=0)), own
+    nearest = np.min([found[f"parcel_distance_{group}"] for group in GROUPS], axis=0)
+    return where_reached(found, nearest < CONTEXT_REACH), own
 
 
 def roads(shapes: np.ndarray, xy: np.ndarray, own: np.ndarray, lines: np.ndarray, kinds: np.ndarray) -> Features:
@@ -69,7 +88,7 @@ def roads(shapes: np.ndarray, xy: np.ndarray, own: np.ndarray, lines: np.ndarray
     found = {"setback": street[own] - foremost} | {f"road_distance_{kind}": far[own] for kind, far in by_kind.items()}
     found["street_gap"] = _distance(shapes[own], lines[np.isin(kinds, STREETS)])
     found["service_road_gap"] = _distance(shapes[own], lines[kinds == "service_road"])
-    return _where_reached(found, np.min(list(by_kind.values()), axis=0)[own])
+    return where_reached(found, np.min(list(by_kind.values()), axis=0)[own] < CONTEXT_REACH)
 
 
 def _cut_to_reach(plots: np.ndarray, shapes: np.ndarray) -> np.ndarray:
@@ -90,5 +109,5 @@ def _distance(origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return distance
 
 
-def _where_reached(found: Features, nearest: np.ndarray) -> Features:
-    return {name: np.where(nearest < CONTEXT_REACH, values, np.nan) for name, values in found.items()}
+def where_reached(found: Features, reached: np.ndarray) -> Features:
+    return {name: np.where(reached, values, np.nan) for name, values in found.items()}

@@ -1,140 +1,122 @@
-"""Adapting a pretrained model to a city: to its labels, and to its own sure guesses where labels are few."""
+"""Adapting a model to a city: by self-training, and then to the city's labels."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from bfr_core.errors import InputError
-from bfr_core.schemes import Scheme
 from bfr_core.settings import BestSettings
 from bfr_core.storage import Arrays
-from bfr_training.best import networks, trees
-from bfr_training.best.buildings import Buildings
-from bfr_training.best.city import City
-from bfr_training.best.known_labels import KnownLabels
-from bfr_training.best.lessons import Examples, Lesson, say_of_guesses, weighed
-from bfr_training.best.model import Model
-from bfr_training.best.translation import class_shares, parcel_classes, translated
-from bfr_training.best.trees import FLOOR, Stand
-from bfr_training.best.unimp import for_other_classes
+from bfr_training.best.adapter import Adapter
+from bfr_training.best.ensemble import Ensemble
+from bfr_training.best.label_terms import label_terms
+from bfr_training.best.model import Model, numbered_parts
+from bfr_training.best.prediction import Prediction
+from bfr_training.best.self_training import self_trained
+from bfr_training.best.supervised import Encoded, fitted_adapter, needs_examples, untrained_adapter
+from bfr_training.best.trees import has_lightgbm
+from bfr_training.data.buildings import Buildings
+from bfr_training.data.city import City
+from bfr_training.data.inputs import INPUTS
+from bfr_training.data.known_labels import KnownLabels
+from bfr_training.pretrain.pretraining import fit_ensemble
+from bfr_training.pretrain.training_set import LabelledCity
 
-SURE = 0.7
-FAR = 150.0  # metres
-MIN_GUESSES = 200
-# Trees that start from the pretrained answer, and are taught that same answer, learn nothing of the city.
-TRUST_WITHOUT_LABELS = 0.3
-NOISE_WITHOUT_LABELS = 1.0  # for the same reason
+FAR_FROM_LABELS = 150.0  # metres
 
 
 @dataclass(frozen=True)
 class Adaptation:
     city: City
-    scheme: Scheme
     pretrained: Model | None
     settings: BestSettings
     seed: int
     device: torch.device
+    trains: bool = True
 
-    @property
-    def members(self) -> int:
-        return len(self.pretrained.networks) if self.pretrained else self.settings.networks
-
-    @property
-    def with_trees(self) -> bool:
-        if self.settings.tree_share == 1 and not trees.can_grow_trees():
+    def __post_init__(self) -> None:
+        if self.settings.tree_share == 1 and not has_lightgbm():
             raise InputError("best.tree_share is 1, but this machine has no LightGBM.")
-        return self.settings.tree_share > 0 and trees.can_grow_trees()
 
-    @property
-    def has_little_to_learn(self) -> bool:
-        """A hamlet's few guesses would only make the model surer of them."""
-        return not len(self.city.known.classes) and len(self._guesses.classes) < MIN_GUESSES
-
-    def lesson(self, known: KnownLabels) -> Lesson:
-        """Half the examples see the labels around them. The rest lie as far from any as the unlabelled do."""
-        labelled, unlabelled = self.city.sample
-        classes = known.class_of(labelled.nodes)
-        labels = Examples(labelled, classes).take(known.holds(labelled.nodes))
-        guesses = self._guesses
-        if not self._inherited[known.classes].all():  # guesses of a labelled class could swamp one that has none
-            guesses = guesses.take(~np.isin(guesses.classes, known.classes))
-        distances = known.distance_from(unlabelled.places)
-        clearings = np.concatenate([distances, np.zeros(len(distances) + 1)])
-        return Lesson(*weighed(labels, known, guesses, len(self.scheme.classes), self.settings), [known], clearings)
-
-    def network(self, lesson: Lesson, member: int) -> Arrays:
-        start, regimen = None, networks.FIRST_TRAINING
-        if self.pretrained:
-            start = for_other_classes(self.pretrained.networks[member], self._shares)
-            regimen = networks.FINE_TUNING
-            regimen = replace(regimen, noise=_between(regimen.noise, NOISE_WITHOUT_LABELS, lesson))
-        classes, seed = len(self.scheme.classes), (self.seed, member)
-        return networks.fit_network(start, [lesson], classes, regimen, self.settings, seed, self.device)
-
-    def stand(self, lesson: Lesson) -> Arrays:
-        trust = _between(1, TRUST_WITHOUT_LABELS, lesson)
-        options = trees.with_effort(trees.FINE_TUNING, self.settings.effort * trust)
-        return trees.fit_stand(self._earlier, [lesson], self.scheme, options, trust, self.seed)
-
-    def model(self, members: list[Arrays], stand: Arrays | None) -> Model:
-        stands = [*self._earlier, Stand(self.scheme, stand)] if stand else []
-        return replace(
-            self.pretrained or Model(self.scheme, [], []), scheme=self.scheme, networks=members, stands=stands
-        )
-
-    def fitted(self, known: KnownLabels, members: list[int]) -> Model:
-        lesson = self.lesson(known)
-        members = members if self.settings.tree_share < 1 else []
-        stand = self.stand(lesson) if self.with_trees else None
-        return self.model([self.network(lesson, member) for member in members], stand)
-
-    def scores(self, model: Model | None, buildings: Buildings, known: KnownLabels) -> np.ndarray:
-        """Local labels say less the farther off they are, so there the pretrained model and the parcel say more."""
-        settings, far = self.settings, 1 - np.exp(-known.distance_from(buildings.places)[:, None] / FAR)
-        scores = model.scores(buildings, known, settings, self.device) if model else self._pretrained_scores(buildings)
-        scores += settings.parcel_weight * far * parcel_classes(buildings, self.scheme)
-        if self.pretrained and settings.pretrained_weight and self._inherited[known.classes].all():
-            weight = settings.pretrained_weight * far
-            scores = (scores + weight * self._pretrained_scores(buildings)) / (1 + weight)
-        return log_softmax(scores, axis=1)
-
-    def _pretrained_scores(self, buildings: Buildings) -> np.ndarray:
-        """The chance of a use that the scheme has no class for, such as a shed's, becomes doubt among all classes."""
-        chances = self._pretrained_chances(buildings)
-        return np.log(chances + (1 - chances.sum(axis=1, keepdims=True)).clip(0) / chances.shape[1] + FLOOR)
-
-    def _pretrained_chances(self, buildings: Buildings) -> np.ndarray:
-        """With no label in sight, so that a held-out label cannot come back through them."""
-        assert self.pretrained
-        nothing = self.city.known.only(np.zeros(0, int))
-        scores = self.pretrained.scores(buildings, nothing, self.settings, self.device)
-        return translated(np.exp(scores), buildings, self.pretrained.scheme, self.scheme)
-
-    @property
-    def _earlier(self) -> list[Stand]:
-        return self.pretrained.stands if self.pretrained else []
-
-    @cached_property
-    def _shares(self) -> np.ndarray:
+    def fit(self, known: KnownLabels, examples: np.ndarray) -> Arrays:
+        """What `model_with` takes. `examples` flags those of the city's labelled sample to train on, all `known`."""
+        scheme = self.city.scheme
         if not self.pretrained:
-            return np.zeros((1, len(self.scheme.classes)))
-        return class_shares(self.pretrained.scheme, self.scheme)
+            buildings = self.city.labelled.take(examples)
+            city = LabelledCity(buildings, known.only(known.position_of(buildings.nodes)))
+            return Model(fit_ensemble([city], scheme, self.settings, self.seed, self.device)).arrays()
+        return fitted_adapter(self.base.ensemble, scheme, known, self.labelled.take(examples), self._sample).arrays()
 
-    @property
-    def _inherited(self) -> np.ndarray:
-        return self._shares.sum(axis=0) > 0
+    def model_with(self, fitted: Arrays, known: KnownLabels) -> Model:
+        scheme = self.city.scheme
+        if self.pretrained:
+            return replace(self.base, adapters=(*self.base.adapters, Adapter(scheme, **fitted)))
+        learners = numbered_parts(fitted, "network"), numbered_parts(fitted, "stage")
+        ensemble = Ensemble(scheme, INPUTS, *learners, self.settings, self.device)
+        return Model(ensemble, (untrained_adapter(scheme, known, None, scheme),))
+
+    def model_without_training(self) -> Model:
+        """The given model as it is, with a way for the nearest labels to reach it."""
+        model, scheme, known = self.pretrained, self.city.scheme, self.city.known
+        assert model
+        if not len(known) or (model.adapters and len(model.adapters[-1].gains) and model.scheme == scheme.portable):
+            return model
+        labelled = self.labelled if needs_examples(model, scheme, known) else None
+        adapter = untrained_adapter(scheme, known, labelled, model.ensemble.scheme)
+        return replace(model, adapters=(*model.adapters, adapter), calibration=np.zeros(0))
 
     @cached_property
-    def _guesses(self) -> Examples:
-        unlabelled = self.city.sample[1]
-        if not self.pretrained or not self.settings.guess_weight:
-            return Examples(unlabelled, np.zeros(len(unlabelled.nodes), int)).take(np.zeros(0, int))
-        chances = self._pretrained_chances(unlabelled)
-        return Examples(unlabelled, chances.argmax(axis=1)).take(chances.max(axis=1) > SURE)
+    def base(self) -> Model:
+        """The pretrained model after self-training, which no label has a part in."""
+        model = self.pretrained
+        assert model
+        if not self.trains or not self.settings.guess_weight:
+            return model
+        sample = self._sample_before_self_training
+        adapter = self_trained(sample.prediction, sample.encoding, sample.buildings, self.settings)
+        return replace(model, adapters=(*model.adapters, adapter)) if adapter else model
+
+    @cached_property
+    def labelled(self) -> Encoded:
+        return encoded(self.base, self.city.labelled)
+
+    @cached_property
+    def _sample(self) -> Encoded:
+        buildings, encoding, _ = self._sample_before_self_training
+        return Encoded(buildings, encoding, self.base.predict(encoding, buildings.columns))
+
+    @cached_property
+    def _sample_before_self_training(self) -> Encoded:
+        assert self.pretrained
+        return encoded(self.pretrained, self.city.sample)
+
+    def predict(self, model: Model, buildings: Buildings, known: KnownLabels) -> Prediction:
+        """Not yet calibrated. With labels, the model's last adapter must be one for labels."""
+        if not len(known):
+            return encoded(model, buildings).prediction.read_off(self.city.scheme, buildings.columns)
+        return self._with_labels(model, encoded(replace(model, adapters=model.adapters[:-1]), buildings), known)
+
+    def predict_labelled(self, model: Model, chosen: np.ndarray, known: KnownLabels) -> Prediction:
+        """As `predict`, for some of the labelled sample, by a model from `model_with`."""
+        if not self.pretrained:
+            return self.predict(model, self.city.labelled.take(chosen), known)
+        return self._with_labels(model, self.labelled.take(chosen), known)
+
+    def _with_labels(self, model: Model, rows: Encoded, known: KnownLabels) -> Prediction:
+        adapter, places = model.adapters[-1], rows.buildings.places
+        before = rows.prediction.read_off(adapter.scheme, rows.buildings.columns, adapter.confusion)
+        terms = label_terms(model.ensemble, rows.encoding, before, places, known, adapter.fine_of_types)
+        after = adapter.applied(before, rows.encoding, terms)
+        if not self.settings.pretrained_weight:
+            return after
+        weight = self.settings.pretrained_weight * (1 - np.exp(-known.closest(places)[0][:, None] / FAR_FROM_LABELS))
+        mixed = (after.log_probabilities + weight * before.log_probabilities) / (1 + weight)
+        return replace(after, probabilities=softmax(mixed, axis=1))
 
 
-def _between(with_many: float, with_none: float, lesson: Lesson) -> float:
-    return with_many + (with_none - with_many) * say_of_guesses(len(lesson.views[0].classes))
+def encoded(model: Model, buildings: Buildings) -> Encoded:
+    encoding = model.ensemble.encode(buildings)
+    return Encoded(buildings, encoding, model.predict(encoding, buildings.columns))

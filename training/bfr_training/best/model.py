@@ -1,77 +1,102 @@
-"""The model: networks and stands of trees that answer together."""
+"""A model: a pretrained ensemble, the adapters that cities have added to it, and what it knows of its own limits."""
 
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
 from bfr_core.errors import InputError
 from bfr_core.model_file import ModelFile
 from bfr_core.schemes import Scheme
-from bfr_core.settings import BestSettings
+from bfr_core.settings import BestSettings, GraphSettings
 from bfr_core.storage import Arrays, Location
-from bfr_training.best.buildings import Buildings
-from bfr_training.best.inputs import INPUTS, model_inputs
-from bfr_training.best.known_labels import KnownLabels
-from bfr_training.best.links import links_to
-from bfr_training.best.networks import network_scores
-from bfr_training.best.trees import Stand, can_grow_trees, tree_scores
-from bfr_training.best.unimp import UniMP
-
-BUILDINGS_AT_ONCE = 4_000
+from bfr_training.best.adapter import Adapter
+from bfr_training.best.ensemble import Encoding, Ensemble
+from bfr_training.best.format_1 import Format1Ensemble
+from bfr_training.best.prediction import Prediction
+from bfr_training.data.inputs import INPUTS
 
 
 @dataclass(frozen=True)
 class Model:
-    scheme: Scheme
-    networks: list[Arrays]
-    stands: list[Stand]
-    ground: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # marks of what it has learned from
+    ensemble: Ensemble
+    adapters: tuple[Adapter, ...] = ()
+    graph_settings: GraphSettings = field(default_factory=GraphSettings)  # that shaped its inputs
     credits: tuple[str, ...] = ()
+    fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # of its training buildings
+    city_profiles: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # of its training cities
+    unseen: Arrays = field(default_factory=dict)  # predictions for cities that were held out of pretraining
+    calibration: np.ndarray = field(default_factory=lambda: np.zeros(0))  # fitted to its last adapter's labels
 
-    def scores(
-        self, buildings: Buildings, known: KnownLabels, settings: BestSettings, device: torch.device
-    ) -> np.ndarray:
-        """Log-probabilities, not yet calibrated."""
-        tree_share = settings.tree_share if self.stands and can_grow_trees() else 0
-        networks = [UniMP.of(arrays, device) for arrays in self.networks] if tree_share < 1 else []
-        scores = np.zeros((len(buildings.nodes), len(self.scheme.classes)))
-        for first in range(0, len(scores), BUILDINGS_AT_ONCE):
-            rows = np.arange(first, min(first + BUILDINGS_AT_ONCE, len(scores)))
-            asked = buildings.take(rows)
-            inputs, links = model_inputs(asked.columns), links_to(asked, known, np.zeros(len(rows)), settings)
-            for network in networks:
-                scores[rows] += (1 - tree_share) / len(networks) * network_scores(network, inputs, links)
-            if tree_share:
-                scores[rows] += tree_share * tree_scores(self.stands, asked, inputs)
-        return log_softmax(scores, axis=1)
+    @property
+    def scheme(self) -> Scheme:
+        return self.adapters[-1].scheme if self.adapters else self.ensemble.scheme
+
+    def predict(self, encoding: Encoding, columns: np.ndarray) -> Prediction:
+        """With no label in sight."""
+        prediction = Prediction.of(self.ensemble, encoding, columns)
+        for adapter in self.adapters:
+            prediction = adapter.applied(prediction.read_off(adapter.scheme, columns, adapter.confusion), encoding)
+        return prediction
+
+    def arrays(self) -> Arrays:
+        parts = {f"network{i}": arrays for i, arrays in enumerate(self.ensemble.networks)}
+        parts |= {f"stage{i}": arrays for i, arrays in enumerate(self.ensemble.stages)}
+        parts |= {f"adapter{i}": adapter.arrays() for i, adapter in enumerate(self.adapters)} | {"unseen": self.unseen}
+        whole = {
+            "fingerprints": self.fingerprints,
+            "city_profiles": self.city_profiles,
+            "calibration": self.calibration,
+        }
+        return whole | {f"{part}/{name}": array for part, named in parts.items() for name, array in named.items()}
 
     def save(self, file: Location) -> None:
-        parts = {f"network{i}": arrays for i, arrays in enumerate(self.networks)}
-        parts |= {f"stand{i}": stand.arrays for i, stand in enumerate(self.stands)}
-        arrays = {f"{part}/{name}": array for part, named in parts.items() for name, array in named.items()}
+        ensemble = self.ensemble
         description = {
-            "inputs": INPUTS,
-            "networks": len(self.networks),
-            "stands": [asdict(stand.scheme.portable) for stand in self.stands],
+            "ensemble_scheme": asdict(ensemble.scheme.portable),
+            "inputs": ensemble.inputs,
+            "adapters": [asdict(adapter.scheme.portable) for adapter in self.adapters],
+            "graph": asdict(self.graph_settings),
             "credits": self.credits,
         }
-        ModelFile(self.scheme, description, arrays | {"ground": self.ground}).save(file)
+        if isinstance(ensemble, Format1Ensemble):
+            description["format_1_stages"] = [asdict(scheme) for scheme in ensemble.stage_schemes]
+        ModelFile(self.scheme, description, self.arrays()).save(file)
 
     @classmethod
-    def load(cls, file: Location) -> "Model":
+    def load(cls, file: Location, settings: BestSettings, device: torch.device) -> "Model":
         stored = ModelFile.load(file)
-        if tuple(stored.description["inputs"]) != INPUTS:
+        description, arrays = stored.description, stored.arrays
+        if not {name.removeprefix("no_") for name in description["inputs"]} <= {*INPUTS}:
             raise InputError("The model was trained on other features than this bfr computes. Make it again.")
-
-        def part(name: str) -> Arrays:
-            return {key.partition("/")[2]: array for key, array in stored.arrays.items() if key.startswith(f"{name}/")}
-
+        scheme, inputs = Scheme.from_json(description["ensemble_scheme"]), tuple(description["inputs"])
+        learners = scheme, inputs, numbered_parts(arrays, "network"), numbered_parts(arrays, "stage"), settings, device
+        if "format_1_stages" in description:
+            ensemble: Ensemble = Format1Ensemble(
+                *learners, tuple(map(Scheme.from_json, description["format_1_stages"]))
+            )
+        else:
+            ensemble = Ensemble(*learners)
+        adapters = zip(description["adapters"], numbered_parts(arrays, "adapter"), strict=True)
         return cls(
-            stored.scheme,
-            [part(f"network{i}") for i in range(stored.description["networks"])],
-            [Stand(Scheme.from_json(of), part(f"stand{i}")) for i, of in enumerate(stored.description["stands"])],
-            stored.arrays["ground"],
-            tuple(stored.description["credits"]),
+            ensemble,
+            tuple(Adapter(Scheme.from_json(of), **own) for of, own in adapters),
+            stored.graph_settings,
+            tuple(description["credits"]),
+            arrays["fingerprints"],
+            arrays["city_profiles"],
+            _part(arrays, "unseen"),
+            arrays["calibration"],
         )
+
+
+def numbered_parts(arrays: Arrays, name: str) -> list[Arrays]:
+    """The arrays under `name0/`, `name1/` and so on."""
+    parts: list[Arrays] = []
+    while part := _part(arrays, f"{name}{len(parts)}"):
+        parts.append(part)
+    return parts
+
+
+def _part(arrays: Arrays, name: str) -> Arrays:
+    return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}

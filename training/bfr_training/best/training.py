@@ -1,6 +1,5 @@
-"""The `best` method from end to end: validate, fit on every label, calibrate, and answer for every building."""
+"""The `best` method from end to end: adapt, validate, calibrate, and predict every building."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,94 +7,99 @@ import numpy as np
 import pyarrow as pa
 
 from bfr_core.model_file import MODEL_FILE
-from bfr_core.storage import Arrays, Location
+from bfr_core.schemes import ELEVEN
+from bfr_core.settings import GraphSettings
+from bfr_core.storage import Location
 from bfr_core.work import Summary
-from bfr_training.best import ground, validation
+from bfr_training.best import fingerprints
 from bfr_training.best.adaptation import Adaptation
-from bfr_training.best.calibration import Calibration
 from bfr_training.best.model import Model
-from bfr_training.verdicts import held_out_table, verdict_table
+from bfr_training.data.buildings import Buildings
+from bfr_training.data.known_labels import NO_LABEL
+from bfr_training.data.predictions import prediction_table
+from bfr_training.evaluation.calibration import Calibration, Uncalibrated, layers_at_hand, missing_layers
+from bfr_training.evaluation.familiarity import is_unfamiliar
+from bfr_training.evaluation.unseen_cities import on_unseen_cities
+from bfr_training.evaluation.validation import Validation, cross_validate
 from bfr_training.workers import Workers
 
+# Labels whose mix of classes departs this far from the map's, in total variation, cannot tell how good the map is.
+LOPSIDED = 0.5
+BUILDINGS_FOR_THE_MIX = 2_000
 
-def train(adaptation: Adaptation, workers: Workers, out: Location) -> Summary:
-    city, settings, classes = adaptation.city, adaptation.settings, adaptation.scheme.classes
-    answers = _cross_validate(adaptation, workers)
-    calibration = Calibration.without_labels(len(classes))
-    if answers:
-        both = validation.pooled(list(answers.values()))
-        calibration = Calibration.fitted(both["scores"], both["distances"], both["labels"])
-    model = None if adaptation.has_little_to_learn else _final_model(adaptation, workers)
-    answering = model or adaptation.pretrained
-    assert answering
+
+def train(adaptation: Adaptation, workers: Workers, out: Location, graph_settings: GraphSettings) -> Summary:
+    city, known, adapts = adaptation.city, adaptation.city.known, adaptation.trains
+    model = final_model(adaptation, workers)
+    lopsided = adapts and _are_lopsided(adaptation, model)
+    calibration, unseen = on_unseen_cities(model, city.scheme, layers_at_hand(city.sample))
+    held_out = cross_validate(adaptation, workers) if adapts and not lopsided else {}
+    validation = Validation(held_out, city.scheme.types, calibration)
+    calibration = (
+        Calibration(model.calibration)
+        if len(known) and not adapts and len(model.calibration)
+        else validation.calibration
+    )
 
     familiar = 0
     for tile in workers.my_part(city.graph.tiles):
         buildings = city.tile(tile)
-        scores = adaptation.scores(model, buildings, city.known)
-        chances = calibration.chances(scores, city.known.distance_from(buildings.places))
-        verdicts = verdict_table(buildings.nodes, chances, city.known.class_of(buildings.nodes), classes)
-        (out / "verdicts" / f"{tile}.parquet").write_table(verdicts)
-        familiar += ground.count_known(answering.ground, buildings)
+        (out / "verdicts" / f"{tile}.parquet").write_table(predictions(adaptation, model, calibration, buildings))
+        familiar += int(fingerprints.is_among(buildings, model.fingerprints).sum())
 
-    if workers.rank == 0 and model and len(city.known.classes):
-        replace(model, ground=ground.merged(model.ground, ground.marks_of(city.sample[0]))).save(out / MODEL_FILE)
-    if workers.rank == 0 and answers:
-        (out / "held_out.parquet").write_table(pa.concat_tables(_held_out(answers, classes)))
+    if workers.rank == 0 and adapts and len(known):
+        trained_on = fingerprints.merged(model.fingerprints, fingerprints.fingerprints_of(city.labelled))
+        saved = replace(model, fingerprints=trained_on, calibration=calibration.terms, graph_settings=graph_settings)
+        saved.save(out / MODEL_FILE)
+    if workers.rank == 0 and held_out:
+        (out / "held_out.parquet").write_table(validation.table())
+    unlabelled = city.sample.places[~known.holds(city.sample.nodes)]
     return {
-        "learners": ["unimp"] * (settings.tree_share < 1) + ["trees"] * adaptation.with_trees,
-        "labels": {"train": len(city.known.classes)},
+        "learners": ["unimp", "trees"] if model.ensemble.tree_share else ["unimp"],
+        "labels": {"train": len(known), "unscorable": int((~known.scorable).sum())},
+        "lopsided_labels": bool(lopsided),
         "buildings_known_to_model": workers.total(familiar),
-        "credits": answering.credits,
-        **_scores(adaptation, answers),
+        "unfamiliar_city": is_unfamiliar(city, model.city_profiles),
+        "unseen_cities": unseen,
+        "credits": model.credits,
+        **validation.summary(known.closest(unlabelled)[0]),
     }
 
 
-def _cross_validate(adaptation: Adaptation, workers: Workers) -> dict[str, Arrays]:
-    splits = validation.folds_of(adaptation.city, adaptation.settings, adaptation.seed)
-    tasks: dict[str, Callable[[], Arrays]] = {
-        f"{split}-{fold}": partial(validation.answers_for, adaptation, folds == fold, fold)
-        for split, folds in splits.items()
-        for fold in np.unique(folds).tolist()
-    }
-    done = workers.results(tasks)
-    return {split: validation.pooled([done[name] for name in done if name.startswith(split)]) for split in splits}
+def final_model(adaptation: Adaptation, workers: Workers) -> Model:
+    """The model that makes the map: trained on every label, unless training is turned off."""
+    known = adaptation.city.known
+    if not adaptation.trains:
+        return adaptation.model_without_training()
+    if not len(known):
+        return adaptation.base
+    everyone = np.ones(len(adaptation.city.labelled.nodes), bool)
+    return adaptation.model_with(workers.results({"final": partial(adaptation.fit, known, everyone)})["final"], known)
 
 
-def _final_model(adaptation: Adaptation, workers: Workers) -> Model:
-    lesson = adaptation.lesson(adaptation.city.known)
-    tasks: dict[str, Callable[[], Arrays]] = {
-        f"network-{member}": partial(adaptation.network, lesson, member) for member in range(adaptation.members)
-    }
-    if adaptation.with_trees:
-        tasks["stand"] = partial(adaptation.stand, lesson)
-    done = workers.results(tasks)
-    stand = done.pop("stand", None)
-    return adaptation.model(list(done.values()), stand)
+def predictions(adaptation: Adaptation, model: Model, calibration: Calibration, buildings: Buildings) -> pa.Table:
+    """A label wins for its own building. Of the types that a coarse label allows, the model chooses."""
+    known, types = adaptation.city.known, adaptation.city.scheme.types
+    prediction = adaptation.predict(model, buildings, known)
+    rows = Uncalibrated(prediction.log_probabilities, known.closest(buildings.places)[0], missing_layers(buildings))
+    probabilities, position = calibration.probabilities(rows), known.position_of(buildings.nodes)
+    labelled = position != NO_LABEL
+    allowed = (probabilities[labelled] + 1e-30) * known.classes[position[labelled]]
+    probabilities[labelled] = allowed / allowed.sum(axis=1, keepdims=True)
+    table = prediction_table(buildings.nodes, probabilities, np.full(len(position), NO_LABEL), types)
+
+    fine = prediction.fine_given(probabilities.astype(np.float32).argmax(axis=1))
+    unknown = ~fine.any(axis=1) | (prediction.fine_scheme != ELEVEN)
+    return table.append_column("fine_type", pa.array(ELEVEN.types).take(pa.array(fine.argmax(axis=1), mask=unknown)))
 
 
-def _held_out(answers: dict[str, Arrays], classes: tuple[str, ...]) -> Iterator[pa.Table]:
-    """Each fold is calibrated on the others."""
-    for split, of in answers.items():
-        for fold in np.unique(of["folds"]):
-            own, others = (
-                {name: rows[(of["folds"] == fold) == mine] for name, rows in of.items()} for mine in (True, False)
-            )
-            calibration = Calibration.fitted(others["scores"], others["distances"], others["labels"])
-            chances = calibration.chances(own["scores"], own["distances"])
-            yield held_out_table(split, own["places"]["node"], chances, own["labels"], classes)
-
-
-def _scores(adaptation: Adaptation, answers: dict[str, Arrays]) -> Summary:
-    if not answers:
-        return {"validation": {}, "fitting_split": None, "held_out": None}
-    city, block_size = adaptation.city, adaptation.settings.block_size
-    reports = {split: validation.report(of, adaptation.scheme.classes, block_size) for split, of in answers.items()}
-    distances = city.known.distance_from(city.sample[1].places)
-    fitting = validation.fitting_split(answers, distances)
-    return {
-        "validation": reports,
-        "fitting_split": fitting,
-        "held_out": reports[fitting],
-        "median_distance_to_label": float(np.median(distances)) if len(distances) else 0.0,
-    }
+def _are_lopsided(adaptation: Adaptation, model: Model) -> bool:
+    """As where only the public buildings were surveyed."""
+    known, sample = adaptation.city.known, adaptation.city.sample.take(slice(BUILDINGS_FOR_THE_MIX))
+    unlabelled = sample.take(~known.holds(sample.nodes))
+    if not len(known) or not len(unlabelled.nodes):
+        return False
+    types = adaptation.predict(model, unlabelled, known).probabilities.argmax(axis=1)
+    of_labels = (known.classes / known.classes.sum(axis=1, keepdims=True)).mean(axis=0)
+    departure = np.abs(np.bincount(types, minlength=len(of_labels)) / len(types) - of_labels).sum() / 2
+    return bool(departure * len(unlabelled.nodes) / len(sample.nodes) > LOPSIDED)

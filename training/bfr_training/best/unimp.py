@@ -1,24 +1,32 @@
-"""UniMP for `best`: a building's own inputs ask, through one graph-transformer layer, its neighbours and labels."""
+"""UniMP for `best`: two graph-transformer layers with gated residuals (Nanjing, equations 7 to 10).
+
+The first attends to the evidence of a building's Delaunay neighbours, and the second to the nearest labels. What the
+labels add is an output of its own, so one pass gives the prediction with them and without.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
-from torch_geometric.nn import MaskLabel, TransformerConv
+from torch_geometric.nn import TransformerConv
 
 from bfr_core.storage import Arrays
-from bfr_training.best.buildings import LOOKS
-from bfr_training.best.inputs import INPUTS
-from bfr_training.best.links import EDGE_FEATURES, Links
-from bfr_training.verdicts import NO_LABEL
+from bfr_training.best.edges import EDGE_FEATURES, SENDER_FEATURES, Edges
+from bfr_training.data.buildings import EVIDENCE
 
-WIDTH, MESSAGE, HEADS, HIDDEN = 160, 32, 4, 64
+WIDTH, HIDDEN, MESSAGE, HEADS = 256, 128, 48, 4
+EMBEDDING = HIDDEN + MESSAGE
 DROPOUT = 0.2
 MIN_DEVIATION, MAX_DEVIATIONS = 0.1, 6
+# Where one of these is missing, so is a whole layer, or a building's name, height, parcel or POI.
+MARKS = (
+    *("poi_around_home", "poi_offset", "parcel_cover_home", "parcel_area", "setback", "height", "height_120"),
+    *("name_use_house", "outline_kind_office"),
+)
 
 
 class Standardise(nn.Module):
-    """A missing value becomes the mean."""
+    """A missing value becomes the mean. So does every value of an input that training never saw."""
 
     mean: Tensor
     deviation: Tensor
@@ -31,53 +39,70 @@ class Standardise(nn.Module):
     def fit(self, values: np.ndarray) -> None:
         present = np.ma.masked_invalid(values.astype(float))
         self.mean.copy_(torch.tensor(present.mean(axis=0).filled(0)))
-        self.deviation.copy_(torch.tensor(present.std(axis=0).filled(1)).clamp(min=MIN_DEVIATION))
+        self.deviation.copy_(torch.tensor(present.std(axis=0).filled(np.inf)).clamp(min=MIN_DEVIATION))
 
-    def forward(self, values: Tensor, noise: float) -> Tensor:
-        scaled = ((values - self.mean) / self.deviation).nan_to_num().clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-        return scaled + noise * torch.randn_like(scaled) if noise else scaled
+    def forward(self, values: Tensor) -> Tensor:
+        return ((values - self.mean) / self.deviation).nan_to_num().clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+
+
+class GraphLayer(nn.Module):
+    """Attention over a building's incoming edges, then the gated residual, LayerNorm and ReLU."""
+
+    first_words: Tensor  # where each vocabulary starts in the one table of embeddings
+
+    def __init__(self, receiver_width: int) -> None:
+        super().__init__()
+        self.embed_sender = nn.Linear(SENDER_FEATURES + EDGE_FEATURES, MESSAGE)
+        sizes = [len(vocabulary) + 1 for vocabulary in EVIDENCE.values()]
+        self.embed_evidence = nn.EmbeddingBag(sum(sizes), MESSAGE, mode="sum")
+        nn.init.normal_(self.embed_evidence.weight, std=0.1)
+        self.register_buffer("first_words", torch.tensor(np.cumsum([0, *sizes[:-1]])))
+        self.attend = TransformerConv((MESSAGE, receiver_width), MESSAGE // HEADS, HEADS, beta=True)
+        self.norm = nn.LayerNorm(MESSAGE)
+
+    def forward(self, own: Tensor, edges: Edges, labels: Tensor | float = 0) -> Tensor:
+        receivers, features, evidence, edge_features = (torch.from_numpy(array).to(own.device) for array in edges)
+        # Each edge has a sender of its own, which can therefore carry the edge's features too.
+        senders = self.embed_sender(torch.cat([features, edge_features], dim=1))
+        senders = gelu(senders + self.embed_evidence(evidence + self.first_words) + labels)
+        edge_index = torch.stack([torch.arange(len(receivers), device=own.device), receivers])
+        return self.norm(self.attend((senders, own), edge_index)).relu()
 
 
 class UniMP(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, inputs: tuple[str, ...], classes: int) -> None:
         super().__init__()
-        self.scale_inputs, self.scale_looks = Standardise(len(INPUTS)), Standardise(len(LOOKS))
-        self.embed = nn.Linear(len(INPUTS), WIDTH)
-        self.embed_sender = nn.Linear(len(LOOKS), MESSAGE)
-        self.add_labels = MaskLabel(classes, MESSAGE)
-        self.attend = TransformerConv(
-            (MESSAGE, WIDTH), MESSAGE // HEADS, HEADS, edge_dim=EDGE_FEATURES, root_weight=False
+        self.marks = [inputs.index(name) for name in MARKS]
+        self.standardise = Standardise(len(inputs))
+        self.encoder = nn.Sequential(
+            *(nn.Linear(len(inputs) + len(MARKS), WIDTH), nn.GELU(), nn.Dropout(DROPOUT)),
+            *(nn.Linear(WIDTH, HIDDEN), nn.GELU()),
         )
-        self.hidden = nn.Linear(WIDTH + MESSAGE, HIDDEN)
-        self.output = nn.Linear(HIDDEN + MESSAGE, classes)
-        self.dropout = nn.Dropout(DROPOUT)
+        self.neighbour_layer, self.label_layer = GraphLayer(HIDDEN), GraphLayer(EMBEDDING)
+        self.embed_labels = nn.Linear(classes, MESSAGE, bias=False)
+        nn.init.normal_(self.embed_labels.weight)
+        self.output, self.label_output = nn.Linear(EMBEDDING, classes), nn.Linear(MESSAGE, classes)
 
-    def forward(self, inputs: np.ndarray, links: Links, noise: float = 0) -> Tensor:
-        device = self.output.weight.device
-        own, receivers, looks, labels, features = (torch.from_numpy(array).to(device) for array in (inputs, *links))
-        own = self.dropout(gelu(self.embed(self.scale_inputs(own, noise))))
-        senders = self.add_labels(self.embed_sender(self.scale_looks(looks, noise)), labels, labels != NO_LABEL)
-        edges = torch.stack([torch.arange(len(receivers), device=device), receivers])
-        message = self.attend((senders, own), edges, features)
-        return self.output(torch.cat([gelu(self.hidden(torch.cat([own, message], 1))), message], 1))
+    def embed(self, inputs: np.ndarray, neighbours: Edges, noise: float = 0) -> Tensor:
+        """A building among its neighbours, with no label in sight. `output` turns this into logits."""
+        values = torch.from_numpy(inputs).to(self.output.weight.device)
+        scaled = self.standardise(values)
+        if noise:
+            scaled = scaled + noise * torch.randn_like(scaled)
+        own = self.encoder(torch.cat([scaled, 2.0 * values[:, self.marks].isnan()], dim=1))
+        return torch.cat([own, self.neighbour_layer(own, neighbours)], dim=1)
+
+    def label_shift(self, embedding: Tensor, edges: Edges, labels: np.ndarray) -> Tensor:
+        """What the labels add to the logits: nothing where none is near. Each edge's label is a distribution."""
+        embedded = self.embed_labels(torch.from_numpy(labels.astype(np.float32)).to(embedding.device))
+        informed = torch.from_numpy(np.bincount(edges.receivers, minlength=len(embedding)) > 0).to(embedding.device)
+        return self.label_output(self.label_layer(embedding, edges, embedded)) * informed[:, None]
 
     def arrays(self) -> Arrays:
         return {name: weights.cpu().numpy().copy() for name, weights in self.state_dict().items()}
 
     @classmethod
-    def of(cls, arrays: Arrays, device: torch.device) -> "UniMP":
-        network = cls(len(arrays["output.bias"]))
+    def of(cls, arrays: Arrays, inputs: tuple[str, ...]) -> "UniMP":
+        network = cls(inputs, len(arrays["output.bias"]))
         network.load_state_dict({name: torch.tensor(weights) for name, weights in arrays.items()})
-        return network.to(device)
-
-
-def for_other_classes(arrays: Arrays, shares: np.ndarray) -> Arrays:
-    """Each new class starts as a blend of the old classes that pass it their `shares` (old by new)."""
-    received = shares.sum(axis=0)
-    blend = (shares / np.where(received > 0, received, 1)).T.astype(np.float32)
-    changed = {name: blend @ arrays[name] for name in ("add_labels.emb.weight", "output.weight", "output.bias")}
-    changed["output.bias"] += np.log(np.where(received > 0, received, 1))
-    # Labels of classes that start from nothing must still be told apart.
-    fresh = np.random.default_rng(0).normal(size=(len(received), MESSAGE))
-    changed["add_labels.emb.weight"] += fresh * (received == 0)[:, None]
-    return arrays | changed
+        return network.eval()

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bfr_training.data.predictions import NO_LABEL
 from bfr_training.nanjing.patches import Patch
-from bfr_training.verdicts import NO_LABEL
 
 
 class Hop(NamedTuple):

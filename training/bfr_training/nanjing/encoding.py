@@ -6,7 +6,7 @@ import pyarrow as pa
 from bfr_core.features import POI_COUNTS
 from bfr_core.kinds import HOME, KINDS
 from bfr_core.schemes import Scheme
-from bfr_training.graph_tables import GraphTables
+from bfr_training.data.graph_tables import GraphTables
 
 LONG_TAILED = ("height", "radius", "rectangle_area", "shape")
 PLAIN = ("compactness", "complexity", "density")

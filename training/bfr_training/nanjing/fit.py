@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -16,25 +17,24 @@ from bfr_core.settings import TrainingSettings
 from bfr_training.nanjing.batches import Batch, batch_for, joined
 from bfr_training.nanjing.patches import Patch, Patches
 from bfr_training.nanjing.progress import Progress
-from bfr_training.nanjing.split import Role
+from bfr_training.nanjing.split import MAX_VALIDATION, Role
 from bfr_training.nanjing.unimp import UniMP
 from bfr_training.workers import Workers
 
-AVERAGING = 0.98
 CHECKPOINT_EVERY = 100  # steps
-Question = tuple[Batch, np.ndarray]  # a batch, and its targets' labels
+LabelledBatch = tuple[Batch, np.ndarray]  # a batch, and its targets' labels
 
 
-def class_weights(labels: np.ndarray, classes: int, power: float) -> Tensor:
+def class_weights(labels: np.ndarray, classes: int, power: float) -> np.ndarray:
     """Without more weight, the rare classes are never predicted."""
     counts = np.bincount(labels, minlength=classes)
-    return torch.tensor(np.where(counts > 0, np.maximum(counts, 1) ** -power, 0), dtype=torch.float32)
+    return np.where(counts > 0, np.maximum(counts, 1.0) ** -power, 0)
 
 
 def fit(
-    model: UniMP, patches: Patches, weights: Tensor, measures: int, settings: TrainingSettings, workers: Workers
+    model: UniMP, patches: Patches, roles: Sequence[Role], measures: int, settings: TrainingSettings, workers: Workers
 ) -> dict[str, Any]:
-    """Leave the model at its best checkpoint, or its last if no label is set aside to choose by.
+    """Train on the labels with these roles. Keep the best checkpoint, or the last if no label is left to choose by.
 
     Noise goes on the first `measures` features. The rest are flags.
     """
@@ -43,20 +43,22 @@ def fit(
         model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
     # A running average of the weights is steadier than any one step, so a few validation labels can choose well.
-    averaged, best = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING)), deepcopy(model)
-    odds = weights.cpu().numpy().astype(float)
-    supply = np.array([odds[patch.labels[patch.with_role(Role.TRAIN)]].sum() for patch in patches])
-    validation = _validation(patches, settings.layers, weights.device)
+    averaged, best = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(settings.weight_averaging)), deepcopy(model)
+    labels = [patch.labels[patch.with_role(*roles)] for patch in patches]
+    weights = class_weights(np.concatenate(labels), model.classes, settings.class_weight_power)
+    supply = np.array([weights[in_tile].sum() for in_tile in labels])
+    final = Role.VALIDATION in roles
+    validation = None if final else _validation(patches, settings.layers, workers.device)
 
     progress = Progress(ModuleList([model, averaged, best]), optimiser, rng)
-    checkpoint = workers.checkpoints and workers.checkpoints / "progress.npz"
+    checkpoint = workers.checkpoints and workers.checkpoints / ("final.npz" if final else "progress.npz")
     if checkpoint and checkpoint.exists():
         progress.restore(checkpoint)
     for step in range(progress.step + 1, settings.max_steps + 1):
         progress.step = step
         drawn = rng.choice(len(supply), max(settings.tiles_per_step, workers.count), p=supply / supply.sum())
-        questions = [_hide_labels(patches.load(i), odds, rng, settings) for i in drawn]
-        batch, truth = _together(workers.my_part(questions), weights.device)
+        batches = [masked_batch(patches.load(i), roles, weights, rng, settings) for i in drawn]
+        batch, truth = _together(workers.my_part(batches), workers.device)
         batch.features[:, :measures] += settings.feature_noise * torch.randn_like(batch.features[:, :measures])
         loss = cross_entropy(model.train()(batch), truth)
         optimiser.zero_grad()
@@ -85,35 +87,53 @@ def _average_gradients(model: Module, workers: Workers) -> None:
         vector_to_parameters(mean, gradients)
 
 
-def _hide_labels(patch: Patch, odds: np.ndarray, rng: np.random.Generator, settings: TrainingSettings) -> Question:
-    """Targets are drawn by their class's weight, so that a small batch still meets the rare classes."""
-    own = patch.with_role(Role.TRAIN)
-    chance = odds[patch.labels[own]]
-    drawn = rng.choice(own, -(-settings.labels_per_step // settings.tiles_per_step), p=chance / chance.sum())
-    shown = (patch.roles == Role.TRAIN) & (rng.random(len(patch.roles)) >= settings.hidden_share)
-    return batch_for(patch, drawn, shown, settings.layers), patch.labels[drawn]
+def masked_batch(
+    patch: Patch, roles: Sequence[Role], weights: np.ndarray, rng: np.random.Generator, settings: TrainingSettings
+) -> LabelledBatch:
+    """Hide a share of the source rows, and draw the targets from those by their class's weight.
+
+    The share is hidden first and alike for every class. Were the targets drawn first, the few labels of a rare class
+    would nearly always be among them, and the model would not learn what it means to be shown one.
+    """
+
+    def draw(nodes: np.ndarray, count: int) -> np.ndarray:
+        weight = weights[patch.labels[nodes]]
+        return rng.choice(nodes, count, p=weight / weight.sum())
+
+    own = patch.with_role(*roles)
+    hidden_rows = rng.random(patch.source_rows.max() + 1) < settings.hidden_share
+    if not hidden_rows[patch.source_rows[own]].any():
+        hidden_rows[patch.source_rows[draw(own, 1)]] = True
+    hidden = hidden_rows[patch.source_rows]
+    targets = draw(own[hidden[own]], ceil(settings.labels_per_step / settings.tiles_per_step))
+    return batch_for(patch, targets, patch.has_role(*roles) & ~hidden, settings.layers), patch.labels[targets]
 
 
 def _validation(patches: Patches, layers: int, device: torch.device) -> tuple[Batch, Tensor] | None:
-    questions = [
-        (batch_for(patch, targets, patch.roles == Role.TRAIN, layers), patch.labels[targets])
+    count = sum(len(patch.with_role(Role.VALIDATION)) for patch in patches)
+    if not count:
+        return None
+    stride = ceil(count / MAX_VALIDATION)  # one source row may label thousands of buildings
+    batches = [
+        (batch_for(patch, targets, patch.has_role(Role.TRAIN), layers), patch.labels[targets])
         for patch in patches
-        if len(targets := patch.with_role(Role.VALIDATION))
+        if len(targets := patch.with_role(Role.VALIDATION)[::stride])
     ]
-    return _together(questions, device) if questions else None
+    return _together(batches, device)
 
 
-def _together(questions: Sequence[Question], device: torch.device) -> tuple[Batch, Tensor]:
-    batches, truths = zip(*questions, strict=True)
+def _together(parts: Sequence[LabelledBatch], device: torch.device) -> tuple[Batch, Tensor]:
+    batches, truths = zip(*parts, strict=True)
     return joined(batches).to(device), torch.from_numpy(np.concatenate(truths)).to(device)
 
 
 @torch.no_grad()
-def _validate(model: Module, batch: Batch, truth: Tensor, weights: Tensor) -> dict[str, float]:
+def _validate(model: Module, batch: Batch, truth: Tensor, weights: np.ndarray) -> dict[str, float]:
     """The loss is Brier's, which is bounded: under cross-entropy one rare, confident miss would stop training."""
-    chances = model.eval()(batch).softmax(dim=1)
-    errors = (chances - one_hot(truth, len(weights))).square().sum(dim=1)
+    probabilities = model.eval()(batch).softmax(dim=1)
+    errors = (probabilities - one_hot(truth, len(weights))).square().sum(dim=1)
+    weight = errors.new_tensor(weights)[truth]
     return {
-        "validation_loss": (errors @ weights[truth] / weights[truth].sum()).nan_to_num().item(),
-        "validation_accuracy": (chances.argmax(dim=1) == truth).float().mean().item(),
+        "validation_loss": (errors @ weight / weight.sum()).nan_to_num().item(),
+        "validation_accuracy": (probabilities.argmax(dim=1) == truth).float().mean().item(),
     }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from bfr_training.graph_tables import GraphTables
+from bfr_training.data.graph_tables import GraphTables
 from bfr_training.nanjing.encoding import Encoder
 from bfr_training.nanjing.split import Role, Split
 
@@ -21,12 +21,17 @@ class Patch(NamedTuple):
     features: np.ndarray
     labels: np.ndarray
     roles: np.ndarray
+    source_rows: np.ndarray  # numbered from 0 within the patch
+    scorable: np.ndarray
     first_edge: np.ndarray  # node i's edges are first_edge[i]:first_edge[i + 1]
     neighbours: np.ndarray
     edge_features: np.ndarray
 
-    def with_role(self, role: Role) -> np.ndarray:
-        return np.flatnonzero(self.own & (self.roles == role))
+    def with_role(self, *roles: Role) -> np.ndarray:
+        return np.flatnonzero(self.own & self.has_role(*roles))
+
+    def has_role(self, *roles: Role) -> np.ndarray:
+        return np.logical_or.reduce([self.roles == role.value for role in roles])
 
 
 class Patches:
@@ -51,11 +56,15 @@ def _build(graph: GraphTables, tile: str, encoder: Encoder, split: Split, hops: 
         pc.index_in(edges[end], nodes["node"]).to_numpy().astype(np.int64) for end in ("source", "target")
     )
     order = np.lexsort((keys[target], source))
+    labels, roles, source_rows, scorable = split.look_up(keys)
     return Patch(
         keys,
         np.isin(keys, graph.nodes(tile)["node"].to_numpy()),
         encoder.nodes(nodes),
-        *split.look_up(keys),
+        labels,
+        roles,
+        np.unique(source_rows, return_inverse=True)[1],
+        scorable,
         np.searchsorted(source[order], np.arange(len(keys) + 1)),
         target[order],
         encoder.edges(edges)[order],

@@ -1,5 +1,6 @@
-"""The `nanjing` method from end to end: split the labels, fit, score, and answer for every building."""
+"""The `nanjing` method from end to end: split the labels, fit, score, go on with every label, and predict."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +13,10 @@ from bfr_core.settings import TrainingSettings
 from bfr_core.storage import Location
 from bfr_core.work import Summary
 from bfr_training.nanjing.encoding import Encoder
-from bfr_training.nanjing.fit import class_weights, fit
+from bfr_training.nanjing.fit import fit
 from bfr_training.nanjing.patches import Patches
-from bfr_training.nanjing.predict import held_out, verdicts
-from bfr_training.nanjing.split import Role, Split
+from bfr_training.nanjing.predict import held_out, predictions
+from bfr_training.nanjing.split import LABELLED, Role, Split
 from bfr_training.nanjing.unimp import UniMP
 from bfr_training.workers import Workers
 
@@ -23,25 +24,26 @@ from bfr_training.workers import Workers
 def train(encoder: Encoder, labels: pa.Table, settings: TrainingSettings, workers: Workers, out: Location) -> Summary:
     classes, graph = encoder.scheme.classes, encoder.graph
     split = Split.of(labels, classes, settings)
-    weights = class_weights(split.labels[split.roles == Role.TRAIN], len(classes), settings.class_weight_power)
     torch.manual_seed(settings.seed)
 
     with TemporaryDirectory(prefix="bfr-patches-") as scratch:
         patches = Patches(graph, encoder, split, settings.layers, Path(scratch))
         first = patches.load(0)
         model = UniMP(first.features.shape[1], first.edge_features.shape[1], len(classes), settings)
-        history = fit(
-            model.to(workers.device), patches, weights.to(workers.device), encoder.measures, settings, workers
-        )
+        history = fit(model.to(workers.device), patches, (Role.TRAIN,), encoder.measures, settings, workers)
+        tested = held_out(model, patches, classes)  # before the test labels train
+        # A few dozen validation labels often choose a step at which the rare classes are not yet learnt.
+        if settings.final_steps and (split.roles != Role.TRAIN).any():
+            final = replace(settings, max_steps=min(settings.final_steps, settings.max_steps))
+            fit(model, patches, LABELLED, encoder.measures, final, workers)
         for index, tile in workers.my_part(list(enumerate(graph.tiles))):
-            (out / "verdicts" / f"{tile}.parquet").write_table(verdicts(model, patches.load(index), classes))
-        tested = held_out(model, patches, classes)
+            (out / "verdicts" / f"{tile}.parquet").write_table(predictions(model, patches.load(index), classes))
 
     if workers.rank == 0:
         (out / "held_out.parquet").write_table(tested)
     predicted, true = (pc.index_in(tested[name], pa.array(classes)).to_numpy() for name in ("type", "label"))
     return {
-        "labels": {role.name.lower(): int((split.roles == role).sum()) for role in Role if role},
+        "labels": {role.name.lower(): int((split.roles == role).sum()) for role in LABELLED},
         "held_out": assess(confusion_matrix(predicted, true, len(classes)), classes) if len(tested) else None,
         **history,
     }

@@ -11,6 +11,7 @@ class UniMP(nn.Module):
     def __init__(self, features: int, edge_features: int, classes: int, settings: TrainingSettings) -> None:
         super().__init__()
         heads, width, hidden = settings.heads, settings.heads * settings.head_width, settings.layers - 1
+        self.classes = classes
         self.embed = nn.Linear(features, width)
         self.add_labels = MaskLabel(classes, width)
         self.hidden = nn.ModuleList(

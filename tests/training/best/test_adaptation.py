@@ -1,0 +1,122 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from bfr_core.schemes import ELEVEN, FOUR, Scheme
+from bfr_training.best import ensemble, supervised
+from bfr_training.pretrain import masked_labels
+from tests.graphs import Quarters, probabilities_in
+
+OWN_NAMES = dict(zip(FOUR.classes, ("жилой", "склад", "жилой", "школа"), strict=True))
+OWN = Scheme("labels", ("жилой", "склад", "школа"), {})
+
+
+def test_with_no_model_it_learns_from_nearby_labels_and_only_through_the_graph(town):
+    run = town.trained(town.labels[:300], "best")
+    assert run.verdicts.index.tolist() == sorted(town.truth.index)
+    assert run.verdicts["type"][town.labels.index[:300]].tolist() == town.labels[:300].tolist()
+    assert run.accuracy(town.truth) > 0.85
+    assert town.trained(town.labels[:300], "best", best={"nearest_labels": 0}).accuracy(town.truth) < 0.5
+    assert probabilities_in(run.verdicts).sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_model_from_elsewhere_learns_that_here_the_place_tells(town, model):
+    assert town.trained(town.labels[:0], "best", model=model).accuracy(town.truth) < 0.3
+    assert town.trained(town.labels[:300], "best", model=model).accuracy(town.truth) > 0.8
+
+
+def test_tiles_batches_and_the_order_of_labels_change_nothing(home, model, tmp_path, monkeypatch):
+    whole = Quarters(tmp_path, 2, sized=True, tile_size=1000).trained(home.labels[:60][::-1], "best", model=model)
+    monkeypatch.setattr(ensemble, "BUILDINGS_AT_ONCE", 37)
+    tiled = home.trained(home.labels[:60], "best", model=model)
+    assert probabilities_in(whole.verdicts) == pytest.approx(probabilities_in(tiled.verdicts), abs=5e-3)
+
+
+def test_a_pretrained_model_serves_with_no_labels(home, model):
+    alone = home.trained(home.labels[:0], "best", model=model)
+    assert alone.accuracy(home.truth) > 0.95
+    assert alone.summary["buildings_known_to_model"] == 0
+    assert not alone.model.exists()
+
+
+@pytest.mark.parametrize("classes", [FOUR.classes[:2], FOUR.classes[2:], FOUR.classes[3:]])
+def test_labels_of_some_classes_leave_the_others_in_place(home, model, classes):
+    assert home.trained(home.labels[home.labels.isin(classes)], "best", model=model).accuracy(home.truth) > 0.95
+
+
+def test_labels_of_a_new_class_alone_teach_it_and_leave_the_others_in_place(home, model):
+    scheme = replace(FOUR, name="own", classes=(*FOUR.classes, "heritage"))
+    truth = home.truth.replace("communal", "heritage")
+    run = home.trained(
+        truth[home.labels.index][lambda labels: labels == "heritage"], "best", model=model, scheme=scheme
+    )
+    assert run.accuracy(truth) > 0.95
+
+
+@pytest.mark.parametrize("adapt", [True, False])
+def test_a_users_own_classes_start_from_it(home, model, adapt):
+    own = home.trained(home.labels[:80].map(OWN_NAMES), "best", model=model, scheme=OWN, adapt=adapt)
+    assert own.accuracy(home.truth.map(OWN_NAMES)) > 0.95
+
+
+def test_the_saved_model_serves_another_town(home, abroad, model):
+    own = home.trained(home.labels[:80].map(OWN_NAMES), "best", model=model, scheme=OWN)
+    again = abroad.trained(abroad.labels[:0], "best", model=own.model, scheme=OWN)
+    assert again.accuracy(abroad.truth.map(OWN_NAMES)) > 0.95
+
+
+def test_without_training_a_runs_own_model_gives_its_map_again(town, model, monkeypatch):
+    first = town.trained(town.labels[:200], "best", model=model, best={"folds": 2})
+    for trainer in ("bfr_training.best.supervised", "bfr_training.best.self_training"):
+        monkeypatch.setattr(f"{trainer}.fit_softmax", lambda *_: pytest.fail("it trained"))
+    again = town.trained(town.labels[:200], "best", model=first.model, adapt=False, best={"folds": 2})
+    assert probabilities_in(again.verdicts) == pytest.approx(probabilities_in(first.verdicts), abs=1e-5)
+    assert again.summary["held_out"] is None
+
+
+def test_a_few_corrections_win_for_their_own_buildings_and_move_few_others(town, model):
+    labels = town.labels[:300].to_frame("label").assign(scorable=True)
+    before = town.trained(labels, "best", model=model).verdicts["type"]
+    wrong = town.truth[(before != town.truth[before.index]).reindex(town.truth.index)][:3]
+    corrections = wrong.to_frame("label").assign(scorable=False)
+    after = town.trained(pd.concat([labels, corrections]), "best", model=model).verdicts["type"]
+    assert after[wrong.index].tolist() == wrong.tolist()
+    assert (before != after).drop(wrong.index).mean() < 0.03
+
+
+def test_every_label_trains(home, model, monkeypatch):
+    fit, examples = supervised.fit_softmax, []
+    monkeypatch.setattr(
+        supervised, "fit_softmax", lambda start, *rest: examples.append(len(start)) or fit(start, *rest)
+    )
+    home.trained(home.labels, "best", model=model)
+    assert examples == [len(home.labels)]
+
+
+def test_a_coarse_label_teaches_one_of_these(home):
+    """The homes are labelled only as residential, save a few that are houses."""
+    fine = home.truth.map(
+        {"residential": "house", "commercial": "office", "educational": "school", "communal": "civic"}
+    )
+    labels = fine[home.labels.index]
+    labels[labels.index[labels == "house"][20:]] = "residential"
+    run = home.trained(labels, "best", scheme=ELEVEN)
+    assert run.accuracy(fine) > 0.9
+    assert set(run.verdicts["type"][labels.index[labels == "residential"]]) <= {"house", "apartments"}
+    assert run.verdicts["fine_type"].equals(run.verdicts["type"])
+
+
+def test_the_loss_of_a_coarse_label_is_that_of_its_classes_together():
+    logits, allowed = torch.tensor([[0.2, 0.3, 0.5]]).log(), torch.tensor([[True, True, False]])
+    assert masked_labels.one_of_the_allowed(logits, allowed).item() == pytest.approx(-np.log(0.5))
+
+
+def test_without_lightgbm_unimp_answers_alone(home, model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    run = home.trained(home.labels[:60], "best", model=model)
+    assert run.summary["learners"] == ["unimp"]
+    assert run.accuracy(home.truth) > 0.85

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bfr_training.best.edges import neighbour_edges
+from bfr_training.data.known_labels import LABEL_REACH, NO_LABEL
+from tests.graphs import city_of
+
+
+def distances_from(town, node):
+    places = town.nodes.to_pandas().set_index("node")[["x", "y"]]
+    return pd.Series(np.hypot(*(places - places.loc[node]).T.to_numpy()), places.index)
+
+
+def test_the_nearest_labels_match_the_oracle_and_none_is_of_the_own_source_row(town):
+    rng = np.random.default_rng(0)
+    labels = town.labels[:200].to_frame("label").assign(source_row=rng.integers(8, size=200))
+    city, radii = city_of(town, labels), rng.choice([0, 0, 30, 70], 40)
+    asked = city.labelled.places[:40]
+    for node, radius, found in zip(asked["node"], radii, city.known.nearest(asked, 12, radii), strict=True):
+        others = distances_from(town, node)[labels.index[labels["source_row"] != labels["source_row"][node]]]
+        expected = others[others.between(radius, LABEL_REACH)].nsmallest(12).index
+        assert city.known.places["node"][found[found != NO_LABEL]].tolist() == expected.tolist()
+
+
+def test_the_edges_from_neighbours_match_the_oracle_across_tiles(town):
+    asked, table = city_of(town, town.labels).sample.take(slice(60)), town.edges.to_pandas()
+    edges = neighbour_edges(asked, 8)
+    for i, node in enumerate(asked.nodes):
+        lengths = table.loc[table["source"] == node, "length"].nsmallest(8)[lambda far: far < LABEL_REACH]
+        assert edges.features[edges.receivers == i, 2] * 150 == pytest.approx(lengths.to_numpy(), abs=0.01)
+
+
+def test_a_capped_sample_keeps_the_rare_classes(home, monkeypatch):
+    monkeypatch.setattr("bfr_training.data.city.MAX_LABELLED", 100)
+    monkeypatch.setattr("bfr_training.data.city.MIN_PER_CLASS", 200)
+    counts = home.truth[city_of(home, home.truth).labelled.nodes].value_counts()
+    assert counts["communal"] == (home.truth == "communal").sum()
+    assert counts["residential"] < 0.7 * (home.truth == "residential").sum()

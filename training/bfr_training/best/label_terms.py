@@ -1,0 +1,53 @@
+"""What the nearest labels say about a building: UniMP's label layer, and votes that work for any class."""
+
+import numpy as np
+
+from bfr_training.best.edges import AREA, label_edges
+from bfr_training.best.ensemble import Encoding, Ensemble
+from bfr_training.best.prediction import Prediction
+from bfr_training.data.buildings import NO_PARCEL
+from bfr_training.data.known_labels import NO_LABEL, KnownLabels
+
+# Before any training: the weight of the label layer's shift, and of each vote.
+DEFAULT_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 0.0])
+
+
+def label_terms(
+    ensemble: Ensemble,
+    encoding: Encoding,
+    prediction: Prediction,
+    places: np.ndarray,
+    known: KnownLabels,
+    fine_of_types: np.ndarray,
+    exclusion: np.ndarray | float = 0,
+) -> np.ndarray:
+    """By building, type and term. `fine_of_types` says, by type, which of the ensemble's types a label may be."""
+    nearest = known.nearest(places, ensemble.settings.nearest_labels, exclusion)
+    terms = np.zeros((*prediction.probabilities.shape, len(DEFAULT_GAINS)), np.float32)
+    if np.all(nearest == NO_LABEL):
+        return terms
+    edges, senders = label_edges(places, known.places, nearest)
+    shown = known.classes[senders] @ fine_of_types
+    shift = ensemble.label_shift(encoding, edges, shown / shown.sum(axis=1, keepdims=True).clip(1e-9))
+    terms[..., 0] = prediction.shift_by(shift)
+
+    labels = known.classes[nearest] / known.classes[nearest].sum(axis=2, keepdims=True, dtype=np.float32)
+    weights = _vote_weights(places, known.places[nearest]) * (nearest != NO_LABEL)[..., None]
+    total = weights.sum(axis=1, keepdims=True)
+    # A vote counts in so far as it departs from the prediction, and less where the labels are few.
+    terms[..., 1:] = (labels.transpose(0, 2, 1) @ weights - prediction.probabilities[..., None] * total) / (total + 0.5)
+    return terms
+
+
+def _vote_weights(places: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """By building, label and vote: of those next door, of the quarter, of look-alikes, and of the same parcel."""
+    own = places[:, None]
+    distance = np.linalg.norm(labelled["xy"] - own["xy"], axis=2)
+    unlike = np.abs(labelled["shape"][..., AREA] - own["shape"][..., AREA])
+    votes = [
+        np.exp(-distance / 40),
+        np.exp(-distance / 200 - unlike),
+        np.exp(-distance / 100 - unlike / 0.15),
+        (labelled["parcel"] == own["parcel"]) & (own["parcel"] != NO_PARCEL),
+    ]
+    return np.stack(votes, axis=2).astype(np.float32)

@@ -1,0 +1,80 @@
+"""A prediction in some scheme, which remembers the pretrained classes that it was read off."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from bfr_core.kinds import KINDS
+from bfr_core.schemes import Scheme
+from bfr_training.best.ensemble import Encoding, Ensemble
+from bfr_training.best.read_off import transition, types_of_kinds
+from bfr_training.data.columns import by_name
+
+FLOOR = 1e-6  # of a probability
+# A building that holds the POI of a hospital, a university or a mall is one, whatever it looks like.
+DECISIVE_ANCHORS = {"hospital": "hospital", "university": "school", "mall": "shop"}  # with their kinds
+DECISIVE_LOG_ODDS = 6.0
+# A scheme's own meaning weighs this many labels, where labels must show what a class is.
+MEANING_WEIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Prediction:
+    scheme: Scheme
+    probabilities: np.ndarray  # of the scheme's types
+    fine_scheme: Scheme  # the ensemble's
+    fine: np.ndarray  # the probabilities of its types, when they were read off
+    shares: np.ndarray  # by building (or one for all), fine type and type
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, encoding: Encoding, columns: np.ndarray) -> "Prediction":
+        column, scheme = by_name(columns), ensemble.scheme
+        evidence = ensemble.settings.parcel_weight * np.equal.outer(column["parcel_kind"], np.arange(len(KINDS)))
+        for anchor, kind in DECISIVE_ANCHORS.items():
+            evidence[:, KINDS.index(kind)] += DECISIVE_LOG_ODDS * (column[f"anchor_held_{anchor}"] > 0)
+        fine = softmax(encoding.log_probabilities + evidence @ types_of_kinds(scheme), axis=1)
+        return cls(scheme, fine, scheme, fine, np.eye(len(scheme.types))[None])
+
+    @property
+    def log_probabilities(self) -> np.ndarray:
+        return np.log(self.probabilities + FLOOR)
+
+    def take(self, chosen: np.ndarray) -> "Prediction":
+        shares = self.shares if len(self.shares) == 1 else self.shares[chosen]
+        return replace(self, probabilities=self.probabilities[chosen], fine=self.fine[chosen], shares=shares)
+
+    def ready_for(self, scheme: Scheme) -> "Prediction":
+        """In the scheme that `scheme` is best read off: its own if the two go by the same kinds, else the fine one."""
+        if scheme.class_of == self.scheme.class_of:
+            return self
+        gain = self.probabilities / (_times(self.fine, self.shares) + 1e-12)
+        fine = _normalised(self.fine * _times(gain, self.shares.transpose(0, 2, 1)) + 1e-9 * self.fine)
+        return Prediction(self.fine_scheme, fine, self.fine_scheme, fine, np.eye(fine.shape[1])[None])
+
+    def read_off(self, scheme: Scheme, columns: np.ndarray, confusion: np.ndarray | None = None) -> "Prediction":
+        """`confusion` counts labels by their type in `ready_for(scheme)` and by their own."""
+        source = self.ready_for(scheme)
+        shares = transition(source.scheme, scheme, columns)
+        if confusion is not None and confusion.any():
+            shares = _normalised(MEANING_WEIGHT * shares + confusion + 0.3 * confusion.sum(axis=0) / confusion.sum())
+        probabilities = _normalised(_times(source.probabilities, shares) + 1e-12)
+        return replace(source, scheme=scheme, probabilities=probabilities, shares=source.shares @ shares)
+
+    def shift_by(self, fine_shift: np.ndarray) -> np.ndarray:
+        """What adding to the fine log-probabilities would add to the scheme's."""
+        shifted = softmax(np.log(self.fine + 1e-12) + fine_shift, axis=1)
+        return np.log(_times(shifted, self.shares) + FLOOR) - np.log(_times(self.fine, self.shares) + FLOOR)
+
+    def fine_given(self, types: np.ndarray) -> np.ndarray:
+        """The weight of each fine type, for buildings whose positions among the types are given."""
+        rows = np.arange(len(types)) % len(self.shares)
+        return (self.fine + 1e-12) * self.shares[rows, :, types]
+
+
+def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return rows @ matrices[0] if len(matrices) == 1 else np.einsum("nj,njk->nk", rows, matrices)
+
+
+def _normalised(rows: np.ndarray) -> np.ndarray:
+    return rows / rows.sum(axis=-1, keepdims=True)

@@ -1,0 +1,1 @@
+"""From the graph's Parquet tables to arrays, and from predictions back to tables."""

@@ -1,0 +1,69 @@
+"""The labels that a prediction may look at, found by node or by distance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+NO_LABEL = -1
+FARTHEST = 10_000.0  # metres: stands for the distance to a label where there is none
+LABEL_REACH = 500.0  # metres
+SEARCHED = 4  # times as many labels as are wanted, where some of the nearest may be hidden
+
+
+@dataclass(frozen=True)
+class KnownLabels:
+    places: np.ndarray  # in the order of their nodes
+    classes: np.ndarray  # a row of flags for each: its one class, or for a coarse label all that it may be
+    sources: np.ndarray  # the row that gave the label: one polygon may label many buildings
+    scorable: np.ndarray  # false for a label that teaches, but would bias a score
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def only(self, chosen: np.ndarray) -> "KnownLabels":
+        return KnownLabels(self.places[chosen], self.classes[chosen], self.sources[chosen], self.scorable[chosen])
+
+    def position_of(self, nodes: np.ndarray) -> np.ndarray:
+        """Each node's position among the labels, or NO_LABEL."""
+        if not len(self):
+            return np.full(nodes.shape, NO_LABEL)
+        at = np.searchsorted(self._nodes, nodes).clip(max=len(self) - 1)
+        return np.where(self._nodes[at] == nodes, at, NO_LABEL)
+
+    def holds(self, nodes: np.ndarray) -> np.ndarray:
+        return self.position_of(nodes) != NO_LABEL
+
+    def nearest(self, places: np.ndarray, count: int, exclusion: np.ndarray | float = 0) -> np.ndarray:
+        """The positions of the nearest labels that each place may see, filled up with NO_LABEL.
+
+        It sees none from its own label's source row, none beyond LABEL_REACH, and none within its exclusion radius.
+        """
+        if not count or not len(self):
+            return np.full((len(places), count), NO_LABEL)
+        own = self.position_of(places["node"])
+        searched = count * SEARCHED if np.any(exclusion) or np.any(own != NO_LABEL) else count
+        distance, found = self._tree.query(places["xy"], range(1, searched + 1), distance_upper_bound=LABEL_REACH)
+        found = found.clip(max=len(self) - 1)
+        same_source = (own != NO_LABEL)[:, None] & (self.sources[found] == self.sources[own, None])
+        visible = np.isfinite(distance) & (distance >= np.reshape(exclusion, (-1, 1))) & ~same_source
+        first = np.argsort(~visible, axis=1, kind="stable")[:, :count]
+        return np.take_along_axis(np.where(visible, found, NO_LABEL), first, axis=1)
+
+    def closest(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to the nearest label, at most FARTHEST, and its position."""
+        distance, position = self._tree.query(places["xy"])
+        return distance.clip(max=FARTHEST), position
+
+    def closest_other(self, places: np.ndarray) -> np.ndarray:
+        """For labelled places: the distance to the next label, at most FARTHEST."""
+        return self._tree.query(places["xy"], [2])[0][:, 0].clip(max=FARTHEST)
+
+    @cached_property
+    def _nodes(self) -> np.ndarray:
+        return np.ascontiguousarray(self.places["node"])
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.places["xy"])

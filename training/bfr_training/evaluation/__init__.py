@@ -1,0 +1,1 @@
+"""Scores that cannot flatter: folds, cross-validation, calibration and the papers' studies."""

@@ -1,0 +1,55 @@
+"""Growing boosted trees on a training set whose labels may be coarse."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from bfr_core.storage import Arrays
+from bfr_training.best.trees import MAX_LEAVES
+from bfr_training.pretrain.augmentation import clear_inputs, random_losses
+from bfr_training.pretrain.training_set import TrainingSet
+
+HYPERPARAMETERS: dict[str, Any] = {
+    "extra_trees": True,  # random thresholds travel better between cities than the best ones
+    "num_leaves": MAX_LEAVES,
+    "feature_fraction": 0.1,
+    "max_bin": 31,
+    "learning_rate": 0.11,
+    "lambda_l2": 20,
+    "min_data_in_leaf": 20,
+    "min_sum_hessian_in_leaf": 1,
+    "max_delta_step": 3,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
+ROUNDS = 200
+DRAWS_PER_LABEL, MAX_ROWS = 0.7, 200_000
+MIN_ROWS = 3_000
+
+
+def fit_trees(examples: TrainingSet, effort: float, seed: int) -> Arrays:
+    """`trees`, in LightGBM's own text, and the `bias` that they start from."""
+    import lightgbm
+
+    rng = np.random.default_rng(seed)
+    size = int(np.clip(DRAWS_PER_LABEL * len(examples.weights), MIN_ROWS, MAX_ROWS))
+    # Drawn at even steps through the weights, so that no example comes more often than it must.
+    drawn = np.searchsorted(examples.weights.cumsum(), (np.arange(size) + 0.5) / size)
+    inputs, allowed = examples.inputs[drawn], examples.classes[drawn]
+    clear_inputs(inputs, random_losses(size, rng))
+    bias = np.log((allowed / allowed.sum(axis=1, keepdims=True)).mean(axis=0) + 1e-5)
+    start = (bias + examples.offsets[drawn]).astype(np.float32)
+
+    def one_of_the_allowed(logits: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the Hessian of minus the logarithm of the allowed classes' probability."""
+        probabilities = softmax(logits.astype(np.float32).reshape(start.shape) + start, axis=1)
+        posterior = (probabilities + 1e-12) * allowed
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        return probabilities - posterior, probabilities * (1 - probabilities) + 1e-6
+
+    options = HYPERPARAMETERS | {"objective": one_of_the_allowed, "num_class": len(bias), "seed": seed % 2**31}
+    booster = lightgbm.train(options, lightgbm.Dataset(inputs), max(1, round(effort * ROUNDS)))
+    return {"trees": np.array(booster.model_to_string().encode()), "bias": bias}
