@@ -100,7 +100,7 @@ class BestSettings(Section):
     tree_share: float = bounded(0.5, ge=0, le=1)
     class_weight_power: float = bounded(0.3, ge=0, le=0.9)
     guess_weight: float = bounded(5.0, ge=0)  # of self-training on pseudo-labels, against 9 for the model
-    pretrained_weight: float = bounded(0.0, ge=0)  # of the prediction without labels, far from any, against 1
+    pretrained_weight: float = bounded(0.5, ge=0)  # of the prediction without labels, far from any, against 1
     parcel_weight: float = bounded(0.0, ge=0)  # log-odds added to the class of a building's parcel
     effort: float = bounded(1.0, gt=0, le=100)  # scales the steps and the rounds
     folds: int = bounded(4, ge=0, le=20)  # under 2, nothing is held out

@@ -45,11 +45,9 @@ def test_its_models_predict_as_they_did_and_can_be_adapted_and_its_folder_run_ag
     shutil.copytree(stored / "run", out := tmp_path / "run")
     bfr.run(**layers, model=stored / "run/model.npz", adapt=False, accept_changes=True, out=out)
     now, then = pd.read_parquet(out / "buildings.parquet"), pd.read_parquet(stored / "applied.parquet")
-    nodes = pd.read_parquet(out / "graph/nodes").set_index("node").loc[now["node"]]
-    undecided = ~nodes.filter(regex="anchor_held_(hospital|university|mall)").gt(0).any(axis=1).to_numpy()
-    assert undecided.sum() > 200
-    assert now["type"][undecided].tolist() == then["type"][undecided].tolist()
-    ours, theirs = (of.filter(like="probability_").to_numpy()[undecided] for of in (now, then))
+    assert now["type"].equals(then["type"])
+    ours, theirs = (of.filter(like="probability_").to_numpy() for of in (now, then))
+    # Only the default temperature differs.
     assert ours ** (0.55 / 0.6) / (ours ** (0.55 / 0.6)).sum(axis=1, keepdims=True) == pytest.approx(theirs, abs=0.005)
     assert set(bfr.diff(out).changes["change"]) <= {"retyped"}
 

@@ -41,6 +41,7 @@ def test_an_extract_gives_every_layer_and_the_building_key_only_labels(extract):
     with surveyed(osm=extract) as inputs:
         found = {name: rows_of(layer).set_index("id") for name, layer in inputs.layers.items()}
         assert inputs.labels.rows.set_index("id")["label"].to_dict() == {"w1": "residential", "w3": "auxiliary"}
+    assert found["buildings"]["name"].dropna().to_dict() == {"w2": "Escola"}
     sizes = found.pop("buildings")[["height", "floors"]].fillna(0).T.to_dict("list")
     assert sizes == {"w1": [0, 2], "w2": [0, 0], "w3": [3, 0], "w7": [0, 0]}
     assert {name: rows["kind"].to_dict() for name, rows in found.items()} == {
@@ -60,7 +61,9 @@ def test_an_explicit_layer_replaces_the_extracts_and_labels_follow_the_scheme(ex
     with surveyed(osm=extract, **save(tmp_path, labels={"w7": "industrial"})) as inputs:
         assert inputs.labels.counts == {"industrial": 1}
     with surveyed(osm=extract, scheme="seven") as inputs:
-        assert inputs.labels.counts == {"residence": 1}
+        assert inputs.labels.counts == {"residence": 1, "other": 1}
+    with surveyed(osm=extract, scheme="eleven") as inputs:
+        assert inputs.labels.counts == {"house": 1, "auxiliary": 1}
 
 
 def test_an_extract_that_was_cut_short_is_refused(extract, tmp_path, capsys):
@@ -86,6 +89,7 @@ def test_a_boundary_limits_the_output_and_keeps_the_context(extract, tmp_path):
     assert main(["run", *flags, "--boundary", "-8.5981,41.09,-8.597,41.11"]) == 0
     buildings = gpd.read_parquet(tmp_path / "out/buildings.parquet")
     assert buildings[["id", "type", "source"]].to_numpy().tolist() == [["w3", "educational", "area_ratio"]]
+    assert list(buildings)[:2] == ["id", "name"]
     rejected = pd.read_parquet(tmp_path / "out/rejected.parquet").query("layer == 'buildings'")
     assert rejected.set_index("id")["reason"].to_dict() == {
         "w1": "outside the boundary",

@@ -108,7 +108,10 @@ def test_each_building_says_why_and_what_else(town):
     probabilities = buildings.filter(like="probability_").set_axis(SEVEN.types, axis=1)
     counts = buildings.filter(like="pois_").set_axis(SEVEN.classes, axis=1)
     for name, b in buildings.iterrows():
-        ranked, others = probabilities.loc[name].nlargest(2), counts.loc[name].drop(b["type"], errors="ignore").fillna(0)
+        ranked, others = (
+            probabilities.loc[name].nlargest(2),
+            counts.loc[name].drop(b["type"], errors="ignore").fillna(0),
+        )
         assert (b["type"], b["confidence"], b["runner_up_confidence"]) == (ranked.index[0], *ranked)
         assert b["runner_up"] == (None if b["source"] == "label" else ranked.index[1])
         assert b["second_use"] == (others.idxmax() if others.any() else None)
@@ -155,7 +158,11 @@ def test_a_model_brings_the_settings_that_shaped_its_inputs_and_compare_takes_th
     model.delete()
     monkeypatch.setattr(Studies, "trials", lambda studies: asked.append(studies) or [])
     bfr.compare(again.folder, tmp_path / "studies", training={"seed": 7})
-    assert (asked[0].model.digest(), asked[0].settings.best.effort, asked[0].settings.training.seed) == (digest, 0.05, 7)
+    assert (asked[0].model.digest(), asked[0].settings.best.effort, asked[0].settings.training.seed) == (
+        digest,
+        0.05,
+        7,
+    )
 
 
 def test_a_score_leaves_out_labels_beyond_the_boundary_and_keeps_a_zones_labels_together(tmp_path):

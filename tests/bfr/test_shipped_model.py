@@ -55,7 +55,9 @@ def test_the_public_buildings_alone_do_no_harm_and_get_no_score(run, unlabelled)
     result, buildings = run(public)
     assert macro_f1(buildings, public.index) > macro_f1(unlabelled[1], public.index) - 0.02
     homes = TRUTH.index[TRUTH == "residential"]
-    assert (buildings["type"][homes] == "residential").sum() >= (unlabelled[1]["type"][homes] == "residential").sum() - 5
+    assert (buildings["type"][homes] == "residential").sum() >= (
+        unlabelled[1]["type"][homes] == "residential"
+    ).sum() - 5
     assert result.record["training"]["held_out"] is None
     assert "would flatter" in result.summary()
 

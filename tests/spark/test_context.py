@@ -98,7 +98,9 @@ def among_layers(b, town, pois, parcels, roads):
     holder = min(holders, key=lambda parcel: parcel.geometry.area, default=None)
     inside = [poi for poi in pois if b.geometry.intersects(poi.geometry) and poi.group not in OUTDOORS]
     inside.sort(key=lambda poi: centre(b).distance(poi.geometry))
-    on_outline = [poi for poi in inside if poi.name == b.name or poi.geometry.distance(b.geometry.representative_point()) <= 0.75]
+    on_outline = [
+        poi for poi in inside if poi.name == b.name or poi.geometry.distance(b.geometry.representative_point()) <= 0.75
+    ]
     in_parcel = [poi for poi in pois if poi.anchor and holder and holder.geometry.intersects(poi.geometry)]
     in_parcel = sorted((poi for poi in in_parcel if nearest(b, [poi]) < 300), key=lambda poi: nearest(b, [poi]))
     services = [road for road in roads if road.group == "service_road"]
@@ -151,7 +153,11 @@ def among_anchors(town, pois, roads):
             for b, distance in shorter:
                 cost[b] = min(cost[b], distance)
         for b in town:
-            measures = {"anchor_held": held.count(b), "anchor_distance": nearest(b, own), "compound_distance": cost[b.id]}
+            measures = {
+                "anchor_held": held.count(b),
+                "anchor_distance": nearest(b, own),
+                "compound_distance": cost[b.id],
+            }
             found[b.id] |= {f"{measure}_{anchor}": value for measure, value in measures.items()}
     return {name: of if of["poi_count_300"] else dict.fromkeys(of, np.nan) for name, of in found.items()}
 
@@ -159,7 +165,11 @@ def among_anchors(town, pois, roads):
 def test_context_matches_the_oracle_in_tiny_tiles(spark, keep):
     town = random_town(5) | {"roads": ROADS}
     rng = np.random.default_rng(0)
-    for name, choices in (("buildings", [*USE_OF_NAME, None]), ("parcels", [*USE_OF_NAME, None]), ("pois", [*USE_OF_NAME])):
+    for name, choices in (
+        ("buildings", [*USE_OF_NAME, None]),
+        ("parcels", [*USE_OF_NAME, None]),
+        ("pois", [*USE_OF_NAME]),
+    ):
         town[name]["name"] = rng.choice(np.array(choices, object), len(town[name]))
     town["pois"].loc[1:4, "geometry"] = town["buildings"].representative_point()[1:5]
     frames = {name: ingested(spark, name, rows, keep) for name, rows in town.items()}
@@ -176,7 +186,9 @@ def test_context_matches_the_oracle_in_tiny_tiles(spark, keep):
     )
     for name, rows in town.items():
         kinds, _, anchors = zip(*(read_category(category, name) for category in rows["category"]), strict=True)
-        rows = rows.assign(kind=kinds, anchor=anchors, group=kinds if name == "roads" else [GROUP_OF.get(kind) for kind in kinds])
+        rows = rows.assign(
+            kind=kinds, anchor=anchors, group=kinds if name == "roads" else [GROUP_OF.get(kind) for kind in kinds]
+        )
         town[name] = list(rows.dropna(subset="group").itertuples())
     anchored = among_anchors(buildings, town["pois"], town["roads"])
     expected = pd.DataFrame(
@@ -186,7 +198,13 @@ def test_context_matches_the_oracle_in_tiny_tiles(spark, keep):
     assert found[list(CONTEXT_TEXTS)].count().min() > 3
     assert (found["compound_distance_hospital"].between(found["anchor_distance_hospital"] + 20, 299)).sum() > 3
     pd.testing.assert_frame_equal(
-        found.where(found.notna()), expected.where(expected.notna()), check_dtype=False, check_like=True, check_names=False, atol=1e-3, rtol=1e-4
+        found.where(found.notna()),
+        expected.where(expected.notna()),
+        check_dtype=False,
+        check_like=True,
+        check_names=False,
+        atol=1e-3,
+        rtol=1e-4,
     )
     assert nodes["parcel_key"].nunique() == nodes["parcel_area"].nunique() > 3
 

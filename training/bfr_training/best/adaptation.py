@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from bfr_core.errors import InputError
 from bfr_core.settings import BestSettings
@@ -25,7 +24,7 @@ from bfr_training.data.known_labels import KnownLabels
 from bfr_training.pretrain.pretraining import fit_ensemble
 from bfr_training.pretrain.training_set import LabelledCity
 
-FAR_FROM_LABELS = 150.0  # metres
+FAR_FROM_LABELS = 300.0  # metres
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,7 @@ class Adaptation:
         if not self.settings.pretrained_weight:
             return after
         weight = self.settings.pretrained_weight * (1 - np.exp(-known.closest(places)[0][:, None] / FAR_FROM_LABELS))
-        mixed = (after.log_probabilities + weight * before.log_probabilities) / (1 + weight)
-        return replace(after, probabilities=softmax(mixed, axis=1))
+        return replace(after, probabilities=(after.probabilities + weight * before.probabilities) / (1 + weight))
 
 
 def encoded(model: Model, buildings: Buildings) -> Encoded:

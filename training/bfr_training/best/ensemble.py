@@ -12,8 +12,9 @@ from bfr_core.schemes import Scheme
 from bfr_core.settings import BestSettings
 from bfr_core.storage import Arrays
 from bfr_training.best.edges import Edges, neighbour_edges
+from bfr_training.best.priors import prior_log_odds
 from bfr_training.best.trees import Trees, has_lightgbm
-from bfr_training.best.unimp import UniMP
+from bfr_training.best.unimp import EMBEDDING, Standardise, UniMP
 from bfr_training.data.buildings import Buildings
 from bfr_training.data.inputs import model_inputs
 
@@ -46,6 +47,10 @@ class Ensemble:
     def tree_share(self) -> float:
         return self.settings.tree_share if self.stages and has_lightgbm() else 0
 
+    @property
+    def learners(self) -> list[str]:
+        return [name for name, share in (("unimp", 1 - self.tree_share), ("trees", self.tree_share)) if share]
+
     def encode(self, buildings: Buildings) -> Encoding:
         starts = range(0, max(len(buildings.nodes), 1), BUILDINGS_AT_ONCE)
         batches = [self._encode(buildings.take(slice(first, first + BUILDINGS_AT_ONCE))) for first in starts]
@@ -54,32 +59,35 @@ class Ensemble:
     @torch.no_grad()
     def label_shift(self, encoding: Encoding, edges: Edges, labels: np.ndarray) -> np.ndarray:
         """What the labels on the edges add to the log-probabilities."""
-        embeddings = torch.from_numpy(encoding.embeddings).to(self.device).chunk(len(self.networks), dim=1)
-        shifts = [
-            network.label_shift(of, edges, labels) for network, of in zip(self._networks, embeddings, strict=True)
-        ]
-        return torch.stack(shifts).mean(dim=0).cpu().numpy()
+        shift, embeddings = np.zeros_like(encoding.log_probabilities), torch.from_numpy(encoding.embeddings)
+        for network, own in zip(self._networks, embeddings.to(self.device).split(EMBEDDING, dim=1), strict=False):
+            shift += network.label_shift(own, edges, labels).cpu().numpy() / len(self._networks)
+        return shift
 
     @torch.no_grad()
     def _encode(self, buildings: Buildings) -> Encoding:
-        inputs, edges = (
-            model_inputs(buildings.columns, self.inputs),
-            neighbour_edges(buildings, self.settings.neighbours),
-        )
-        embeddings = [network.embed(inputs, edges) for network in self._networks]
-        outputs = [network.output(of) for network, of in zip(self._networks, embeddings, strict=True)]
-        logits, leaves = torch.stack(outputs).mean(dim=0).cpu().numpy(), np.zeros((len(inputs), 0), np.uint8)
+        inputs = model_inputs(buildings.columns, self.inputs)
+        edges = neighbour_edges(buildings, self.settings.neighbours)
+        logits, embeddings = prior_log_odds(buildings.columns, self.scheme), [inputs[:, :0]]
+        for network in self._networks:
+            embedding = network.embed(inputs, edges)
+            logits += (1 - self.tree_share) / len(self._networks) * network.output(embedding).cpu().numpy()
+            embeddings.append(embedding.cpu().numpy())
+        leaves = np.zeros((len(inputs), 0), np.uint8)
         if self.tree_share and len(inputs):
-            logits = logits + self.tree_share * (self._trees[0].logits(inputs) - logits)
+            logits += self.tree_share * self._trees[0].logits(inputs)
             leaves = self._trees[0].leaves(inputs, LEAF_ROUNDS)
-        scaled = self._networks[0].standardise(torch.from_numpy(inputs).to(self.device))
-        return Encoding(
-            log_softmax(logits, axis=1), scaled.cpu().numpy(), torch.cat(embeddings, 1).cpu().numpy(), leaves
-        )
+        scaled = self._standardise(torch.from_numpy(inputs)).numpy()
+        return Encoding(log_softmax(logits, axis=1), scaled, np.hstack(embeddings), leaves)
+
+    @cached_property
+    def _standardise(self) -> Standardise:
+        return UniMP.of(self.networks[0], self.inputs).standardise
 
     @cached_property
     def _networks(self) -> list[UniMP]:
-        return [UniMP.of(arrays, self.inputs).to(self.device) for arrays in self.networks]
+        """None where the trees answer alone."""
+        return [UniMP.of(arrays, self.inputs).to(self.device) for arrays in self.networks if self.tree_share < 1]
 
     @cached_property
     def _trees(self) -> list[Trees]:

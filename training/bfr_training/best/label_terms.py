@@ -3,7 +3,7 @@
 import numpy as np
 
 from bfr_training.best.edges import AREA, label_edges
-from bfr_training.best.ensemble import Encoding, Ensemble
+from bfr_training.best.ensemble import BUILDINGS_AT_ONCE, Encoding, Ensemble
 from bfr_training.best.prediction import Prediction
 from bfr_training.data.buildings import NO_PARCEL
 from bfr_training.data.known_labels import NO_LABEL, KnownLabels
@@ -24,19 +24,33 @@ def label_terms(
     """By building, type and term. `fine_of_types` says, by type, which of the ensemble's types a label may be."""
     nearest = known.nearest(places, ensemble.settings.nearest_labels, exclusion)
     terms = np.zeros((*prediction.probabilities.shape, len(DEFAULT_GAINS)), np.float32)
-    if np.all(nearest == NO_LABEL):
-        return terms
+    informed = np.flatnonzero((nearest != NO_LABEL).any(axis=1))
+    for first in range(0, len(informed), BUILDINGS_AT_ONCE):
+        rows = informed[first : first + BUILDINGS_AT_ONCE]
+        batch = encoding.take(rows), prediction.take(rows), places[rows], nearest[rows]
+        terms[rows] = _terms(ensemble, *batch, known, fine_of_types)
+    return terms
+
+
+def _terms(
+    ensemble: Ensemble,
+    encoding: Encoding,
+    prediction: Prediction,
+    places: np.ndarray,
+    nearest: np.ndarray,
+    known: KnownLabels,
+    fine_of_types: np.ndarray,
+) -> np.ndarray:
     edges, senders = label_edges(places, known.places, nearest)
     shown = known.classes[senders] @ fine_of_types
     shift = ensemble.label_shift(encoding, edges, shown / shown.sum(axis=1, keepdims=True).clip(1e-9))
-    terms[..., 0] = prediction.shift_by(shift)
 
     labels = known.classes[nearest] / known.classes[nearest].sum(axis=2, keepdims=True, dtype=np.float32)
     weights = _vote_weights(places, known.places[nearest]) * (nearest != NO_LABEL)[..., None]
     total = weights.sum(axis=1, keepdims=True)
     # A vote counts in so far as it departs from the prediction, and less where the labels are few.
-    terms[..., 1:] = (labels.transpose(0, 2, 1) @ weights - prediction.probabilities[..., None] * total) / (total + 0.5)
-    return terms
+    votes = (labels.transpose(0, 2, 1) @ weights - prediction.probabilities[..., None] * total) / (total + 0.5)
+    return np.dstack([prediction.shift_by(shift), votes])
 
 
 def _vote_weights(places: np.ndarray, labelled: np.ndarray) -> np.ndarray:

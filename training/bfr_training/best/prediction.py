@@ -12,9 +12,6 @@ from bfr_training.best.read_off import transition, types_of_kinds
 from bfr_training.data.columns import by_name
 
 FLOOR = 1e-6  # of a probability
-# A building that holds the POI of a hospital, a university or a mall is one, whatever it looks like.
-DECISIVE_ANCHORS = {"hospital": "hospital", "university": "school", "mall": "shop"}  # with their kinds
-DECISIVE_LOG_ODDS = 6.0
 # A scheme's own meaning weighs this many labels, where labels must show what a class is.
 MEANING_WEIGHT = 10.0
 
@@ -30,10 +27,8 @@ class Prediction:
     @classmethod
     def of(cls, ensemble: Ensemble, encoding: Encoding, columns: np.ndarray) -> "Prediction":
         column, scheme = by_name(columns), ensemble.scheme
-        evidence = ensemble.settings.parcel_weight * np.equal.outer(column["parcel_kind"], np.arange(len(KINDS)))
-        for anchor, kind in DECISIVE_ANCHORS.items():
-            evidence[:, KINDS.index(kind)] += DECISIVE_LOG_ODDS * (column[f"anchor_held_{anchor}"] > 0)
-        fine = softmax(encoding.log_probabilities + evidence @ types_of_kinds(scheme), axis=1)
+        parcel = ensemble.settings.parcel_weight * np.equal.outer(column["parcel_kind"], np.arange(len(KINDS)))
+        fine = softmax(encoding.log_probabilities + parcel @ types_of_kinds(scheme), axis=1)
         return cls(scheme, fine, scheme, fine, np.eye(len(scheme.types))[None])
 
     @property

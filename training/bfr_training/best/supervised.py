@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bfr_core.schemes import Scheme
-from bfr_training.best.adapter import Adapter, Prior, fit_softmax
+from bfr_training.best.adapter import Adapter
 from bfr_training.best.ensemble import Encoding, Ensemble
 from bfr_training.best.label_terms import DEFAULT_GAINS, label_terms
+from bfr_training.best.logistic import Prior, fit_softmax
 from bfr_training.best.model import Model
 from bfr_training.best.prediction import Prediction
 from bfr_training.best.read_off import transition
@@ -53,16 +54,9 @@ def untrained_adapter(scheme: Scheme, known: KnownLabels, labelled: Encoded | No
             confusion = sharpened.T @ flags
         fine_of_types = np.where(fine_of_types.any(axis=1, keepdims=True), fine_of_types, flags.T @ source.fine)
     fine_of_types = fine_of_types / fine_of_types.sum(axis=1, keepdims=True).clip(1e-9)
-    unlabelled = np.where(known.classes.any(axis=0), 0.0, 1.0)
+    unlabelled = _unlabelled_types(known)
     return Adapter(
-        scheme,
-        confusion,
-        fine_of_types,
-        np.array(1.0),
-        np.zeros((0, types)),
-        np.zeros(types),
-        DEFAULT_GAINS,
-        unlabelled,
+        scheme, np.zeros(types), unlabelled, gains=DEFAULT_GAINS, fine_of_types=fine_of_types, confusion=confusion
     )
 
 
@@ -86,10 +80,11 @@ def fitted_adapter(
     # Corrections are the model's own worst misses, and a few of them must not retype every look-alike in the city.
     hand_picked = ~known.scorable[position]
     weights *= np.where(hand_picked, hand_picked.sum() / (hand_picked.sum() + HALF_HAND_PICKED), 1) / weights.mean()
-    start = np.where(adapter.unlabelled > 0, -1e4, before.log_probabilities + terms @ adapter.gains)
+    weights *= targets @ (1 - adapter.unlabelled) > 0
+    start = np.where(adapter.unlabelled > 0, -100, before.log_probabilities + terms @ adapter.gains)
     strength = len(places) / (len(places) + HALF_STRENGTH)
     prior = replace(PRIOR, **{part: strength * getattr(PRIOR, part) for part in ("inputs", "embeddings", "leaves")})
-    features, centring, bias, gains = fit_softmax(start, labelled.encoding, terms, targets, weights, prior)
+    fit = fit_softmax(start, labelled.encoding, terms, targets, weights, prior)
 
     among_labels, in_city = before.probabilities.mean(axis=0), everywhere.probabilities.mean(axis=0)
     departure = np.abs(among_labels - in_city).sum() / 2
@@ -98,11 +93,19 @@ def fitted_adapter(
     )
     return replace(
         adapter,
-        weights=features,
-        bias=centring + trust_in_shares * bias,
-        gains=adapter.gains + gains,
+        input_weights=fit.input_weights,
+        embedding_weights=fit.embedding_weights,
+        leaf_weights=fit.leaf_weights,
+        bias=trust_in_shares * fit.bias,
+        gains=adapter.gains + fit.gains,
         unlabelled=adapter.unlabelled * _still_possible(among_labels, in_city, len(places)),
     )
+
+
+def _unlabelled_types(known: KnownLabels) -> np.ndarray:
+    """1 for a type that has no label, or only one of a few corrections to a survey."""
+    few_corrections = (~known.scorable).sum() < min(HALF_HAND_PICKED, known.scorable.sum())
+    return np.where(known.classes[known.scorable | ~few_corrections].any(axis=0), 0.0, 1.0)
 
 
 def _are_new(source: Scheme, scheme: Scheme, known: KnownLabels) -> bool:

@@ -55,7 +55,7 @@ def train(adaptation: Adaptation, workers: Workers, out: Location, graph_setting
         (out / "held_out.parquet").write_table(validation.table())
     unlabelled = city.sample.places[~known.holds(city.sample.nodes)]
     return {
-        "learners": ["unimp", "trees"] if model.ensemble.tree_share else ["unimp"],
+        "learners": model.ensemble.learners,
         "labels": {"train": len(known), "unscorable": int((~known.scorable).sum())},
         "lopsided_labels": bool(lopsided),
         "buildings_known_to_model": workers.total(familiar),

@@ -29,7 +29,7 @@ LAYER_FIELDS: dict[str, dict[str, float]] = {
     "names": {"name_use": 0},
 }
 CHANCE_OF_LOSS = {"pois": 0.08, "parcels": 0.1, "roads": 0.12, "heights": 0.2, "names": 0.15}
-FOOTPRINTS_ALONE = 0.17  # the chance that POIs, parcels and roads are all lost
+FOOTPRINTS_ALONE = 0.22  # the chance that POIs, parcels and roads are all lost
 Losses = Mapping[str, np.ndarray]  # by layer: which rows lose it
 
 

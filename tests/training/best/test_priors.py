@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+import torch
+
+from bfr_core.model_file import shipped_model
+from bfr_core.schemes import ELEVEN
+from bfr_core.settings import BestSettings
+from bfr_training.best.adaptation import encoded
+from bfr_training.best.model import Model
+from bfr_training.best.priors import prior_log_odds
+from bfr_training.data.columns import COLUMNS, by_name
+from tests.graphs import city_of
+
+
+@pytest.mark.parametrize(("anchor", "use"), [("hospital", "hospital"), ("university", "school"), ("mall", "retail")])
+def test_a_building_that_holds_a_decisive_anchor_gets_its_use(home, anchor, use):
+    model = Model.load(shipped_model(), BestSettings(), torch.device("cpu"))
+    buildings = city_of(home, home.labels).sample.take(np.arange(100))
+    before = encoded(model, buildings).prediction.probabilities.argmax(axis=1)
+    by_name(buildings.columns)[f"anchor_held_{anchor}"][:] = 1
+    after = encoded(model, buildings).prediction.probabilities.argmax(axis=1)
+    assert np.mean(before == ELEVEN.types.index(use)) < 0.9 < np.mean(after == ELEVEN.types.index(use))
+
+
+def test_a_tall_building_is_no_shed_unless_it_is_a_car_park():
+    columns = np.full((4, len(COLUMNS)), np.nan, np.float32)
+    by_name(columns)["height"][:], by_name(columns)["poi_parking"][3] = [np.nan, 3, 20, 20], 1
+    assert prior_log_odds(columns, ELEVEN)[:, ELEVEN.types.index("auxiliary")].tolist() == [0, 0, -4, 0]

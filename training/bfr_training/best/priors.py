@@ -1,0 +1,25 @@
+"""What is plain to a person, but too rare among the training cities for the learners to be sure of."""
+
+import numpy as np
+
+from bfr_core.features import POI_COUNTS
+from bfr_core.kinds import KINDS
+from bfr_core.schemes import Scheme
+from bfr_training.best.read_off import types_of_kinds
+from bfr_training.data.columns import by_name
+
+# A building that holds the POI of a hospital, a university or a mall is one, whatever it looks like.
+DECISIVE_ANCHORS = {"hospital": "hospital", "university": "school", "mall": "shop"}  # with their kinds
+DECISIVE_LOG_ODDS = 6.0
+# No shed or garage is three floors high, however small its footprint, unless it is a car park.
+SHED_HEIGHTS, TALL_SHED_LOG_ODDS = (6.0, 9.0), (0.0, -4.0)  # metres, and what each adds
+
+
+def prior_log_odds(columns: np.ndarray, scheme: Scheme) -> np.ndarray:
+    """By building and type."""
+    column, by_kind = by_name(columns), np.zeros((len(columns), len(KINDS)))
+    for anchor, kind in DECISIVE_ANCHORS.items():
+        by_kind[:, KINDS.index(kind)] = DECISIVE_LOG_ODDS * (column[f"anchor_held_{anchor}"] > 0)
+    too_tall = np.interp(np.nan_to_num(column["height"]), SHED_HEIGHTS, TALL_SHED_LOG_ODDS)
+    by_kind[:, KINDS.index("garage")] = np.where(column[POI_COUNTS["parking"]] > 0, 0, too_tall)
+    return by_kind @ types_of_kinds(scheme)
