@@ -91,10 +91,10 @@ def _train(runner: Runner, inputs: Inputs, settings: Settings, done: Stages) -> 
     if inputs.model and len(inputs.scheme.classes) > 1:
         done.model = runner.keep_copy("model", inputs.model.file, MODEL_FILE)
     if done.model or (done.labels and done.labels.summary["classes"] > 1):
-        sources = done.graph, done.labels, done.model
-        choices = inputs.scheme, settings.training, settings.best, settings.graph, settings.adapt
-        output = runner.plan("train", [*sources, *choices])
-        TrainingJob(settings.method, *sources, output, *choices).save(runner.folder.work)
+        sources, choices = (done.graph, done.labels, done.model), (inputs.scheme, settings.training, settings.best)
+        output = runner.plan("train", [*sources, *choices, settings.graph, settings.adapt])
+        job = TrainingJob(settings.method, *sources, output, *choices)
+        replace(job, graph_settings=settings.graph, adapt=settings.adapt).save(runner.folder.work)
         if settings.until != "graph":
             done.train = runner.train(output)
     return done

@@ -1,12 +1,14 @@
 """Run folders and models of format 1 still work."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import normalize
 
 import bfr
 from bfr_core.settings import SPATIAL_LAYERS
@@ -26,7 +28,7 @@ def stored(tmp_path_factory):
 def test_every_command_opens_the_run_folder(stored, tmp_path):
     run, types = stored / "run", pd.read_parquet(stored / "run/buildings.parquet")["type"]
     bfr.export(run, tmp_path / "city.gpkg")
-    assert gpd.read_file(tmp_path / "city.gpkg")["type"].tolist() == types.tolist()
+    assert gpd.read_file(tmp_path / "city.gpkg", layer="buildings")["type"].tolist() == types.tolist()
     assert len(bfr.suggest(run, count=5)) == 5
     sheet = bfr.sample(run, size=20)
     sheet.assign(label=sheet["predicted"]).to_csv(tmp_path / "sheet.csv", index=False)
@@ -36,7 +38,8 @@ def test_every_command_opens_the_run_folder(stored, tmp_path):
 
 
 def test_the_trainer_finishes_a_graph(stored):
-    run_job(job := TrainingJob.load(Location.of(str(stored / "graph/work"))))
+    job = TrainingJob.load(Location.of(str(stored / "graph/work")))
+    run_job(replace(job, best=replace(job.best, networks=1, effort=0.2, folds=2)))
     assert job.output.summary["held_out"]["accuracy"] > 0.6
 
 
@@ -47,8 +50,9 @@ def test_its_models_predict_as_they_did_and_can_be_adapted_and_its_folder_run_ag
     now, then = pd.read_parquet(out / "buildings.parquet"), pd.read_parquet(stored / "applied.parquet")
     assert now["type"].equals(then["type"])
     ours, theirs = (of.filter(like="probability_").to_numpy() for of in (now, then))
-    # Only the default temperature differs.
-    assert ours ** (0.55 / 0.6) / (ours ** (0.55 / 0.6)).sum(axis=1, keepdims=True) == pytest.approx(theirs, abs=0.005)
+    # That release had an inverse temperature of 0.55 for this one's 0.6, and a floor under each probability.
+    as_then = (normalize(ours ** (1 / 0.6), "l1") + 1e-4) ** 0.55
+    assert normalize(as_then, "l1") == pytest.approx(theirs, abs=0.001)
     assert set(bfr.diff(out).changes["change"]) <= {"retyped"}
 
     bfr.run(**layers, labels=stored / "labels.csv", model=stored / "pretrained.npz", out=out)

@@ -74,7 +74,7 @@ def test_a_geopackage_has_a_style_for_each_class(result, tmp_path):
     found = style[["f_table_schema", "f_table_name", "f_geometry_column", "useAsDefault"]].tolist()
     assert found == ["", info["layer_name"], info["geometry_name"], True]
     qml = ElementTree.fromstring(style["styleQML"])
-    assert [category.get("value") for category in qml.iter("category")] == [*CLASSES.values(), ""]
+    assert [category.get("value") for category in qml.iter("category")] == [*CLASSES.values(), "other", ""]
     assert qml.find(".//symbol[@name='0']//Option[@name='color']").get("value") == "221,204,119,255"
 
 

@@ -66,12 +66,13 @@ def test_a_filled_sample_is_read_back_though_a_spreadsheet_changed_it(result, bu
     sizes = sheet.groupby(sheet["predicted"].str.removeprefix("'"))["stratum_size"].first().astype(int)
     assert sizes.to_dict() == asked["type"].value_counts().to_dict()
 
-    sheet["label"] = sheet["predicted"].str.upper().mask(sheet.index < 10, "other").mask(sheet.index >= 50)
+    wrong = np.where(sheet["predicted"] == "other", "жилой", "other")
+    sheet["label"] = sheet["predicted"].str.upper().mask(sheet.index < 10, wrong).mask(sheet.index >= 50)
     sheet.loc[:4, "id"] = "1.23E+11"
     sheet.to_csv(filled := tmp_path / "filled.csv", sep=";", index=False, encoding="utf-16")
     assert main(["assess", str(result.folder), str(filled), "--out", str(tmp_path / "assessed")]) == 0
     assert "10 left out: no label" in capsys.readouterr().out
-    right = (sheet["label"] != "other")[:50].groupby(sheet["predicted"].str.removeprefix("'")).mean()
+    right = pd.Series(sheet.index >= 10)[:50].groupby(sheet["predicted"].str.removeprefix("'")).mean()
     overall = pd.read_csv(tmp_path / "assessed/measures.csv").iloc[0]
     assert overall["counted"] == 0.8
     assert overall["weighted"] == pytest.approx(np.average(right, weights=sizes[right.index]), abs=1e-4)
@@ -102,7 +103,7 @@ def test_suggestions_are_unlabelled_and_can_be_limited(result, buildings, tmp_pa
     listed = bfr.suggest(result.folder, count=10, out=tmp_path / "next.csv")
     assert len(listed.drop_duplicates(["wgs84_lon", "wgs84_lat"])) == 10
     assert not {*listed["id"]} & {*buildings.query("source == 'label'")["id"]}
-    assert {*listed["predicted"]} <= {*CLASSES.values()}
+    assert {*listed["predicted"]} <= {*CLASSES.values(), "other"}
     (tmp_path / "among.csv").write_text("id\nb020\nb021\nb023\n")
     assert sorted(bfr.suggest(result.folder, among=tmp_path / "among.csv")["id"]) == ["b021", "b023"]
     (tmp_path / "next.csv").write_text("filled in")

@@ -88,7 +88,13 @@ def test_survey_points_go_to_the_smallest_footprint_at_hand_whatever_their_own_i
 
 
 def test_a_point_with_its_buildings_id_means_that_building(tmp_path):
-    assert labelled(tmp_path, layer([shapely.Point(0, 0)], "s", label="w").assign(id="007"))[0] == ["w", "", "", "", ""]
+    assert labelled(tmp_path, layer([shapely.Point(0, 0)], "s", label="hotel").assign(id="007"))[0] == [
+        "hotel",
+        "",
+        "",
+        "",
+        "",
+    ]
 
 
 def test_a_polygon_means_one_outline_or_all_that_it_covers(tmp_path):
@@ -112,7 +118,7 @@ def test_a_surveys_own_ids_are_not_taken_for_the_buildings(tmp_path):
 
 
 def test_words_for_nothing_are_no_classes(tmp_path):
-    assert labelled(tmp_path, "id,label\n007,a\nNA,N/A\nc,NULL\n") == (["a", "", "", "", ""], ["no label"] * 2)
+    assert labelled(tmp_path, "id,label\n007,hotel\nNA,N/A\nc,NULL\n") == (["hotel", "", "", "", ""], ["no label"] * 2)
 
 
 def test_labels_by_another_of_the_footprints_ids_or_in_gbk_that_passes_for_utf8_are_asked_about(tmp_path):

@@ -14,7 +14,9 @@ from scipy.special import log_softmax
 from bfr_training.best.ensemble import Encoding
 from bfr_training.best.trees import MAX_LEAVES
 
-OPTIONS = {"maxiter": 120, "ftol": 1e-6, "maxcor": 5}
+OPTIONS = {"ftol": 1e-6, "maxcor": 5}
+# The last iterations change few types, so a fit on many leaves gets fewer of them.
+MIN_ITERATIONS, MAX_ITERATIONS, LEAF_VISITS = 45, 120, 150_000_000
 
 
 @dataclass(frozen=True)
@@ -80,4 +82,5 @@ def fit_softmax(
         return flat @ flat / 2 - (log_probabilities * weighted).sum(dtype=float), flat + np.concatenate(gradients)
 
     nothing = np.zeros(ends[-1] + len(prior.gains))
-    return unpacked(minimize(loss, nothing, jac=True, method="L-BFGS-B", options=OPTIONS).x)
+    iterations = int(np.clip(LEAF_VISITS / (blocks[2].size + 1), MIN_ITERATIONS, MAX_ITERATIONS))
+    return unpacked(minimize(loss, nothing, jac=True, method="L-BFGS-B", options=OPTIONS | {"maxiter": iterations}).x)

@@ -10,7 +10,7 @@ from bfr_training.data.columns import by_name
 
 # A building that holds the POI of a hospital, a university or a mall is one, whatever it looks like.
 DECISIVE_ANCHORS = {"hospital": "hospital", "university": "school", "mall": "shop"}  # with their kinds
-DECISIVE_LOG_ODDS = 6.0
+DECISIVE_LOG_ODDS = 10.0
 # No shed or garage is three floors high, however small its footprint, unless it is a car park.
 SHED_HEIGHTS, TALL_SHED_LOG_ODDS = (6.0, 9.0), (0.0, -4.0)  # metres, and what each adds
 

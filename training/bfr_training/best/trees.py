@@ -7,6 +7,7 @@ import numpy as np
 from bfr_core.storage import Arrays
 
 MAX_LEAVES = 31
+ROUNDS_AT_ONCE = 15  # so few trees stay in the processor's cache, which saves a third of the time
 
 
 def has_lightgbm() -> bool:
@@ -22,7 +23,11 @@ class Trees:
         self.booster, self.bias = lightgbm.Booster(model_str=arrays["trees"].item().decode()), arrays["bias"]
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        return np.asarray(self.booster.predict(inputs, raw_score=True)).reshape(len(inputs), len(self.bias)) + self.bias
+        logits = np.tile(self.bias, (len(inputs), 1))
+        for first in range(0, self.booster.current_iteration(), ROUNDS_AT_ONCE):
+            part = self.booster.predict(inputs, raw_score=True, start_iteration=first, num_iteration=ROUNDS_AT_ONCE)
+            logits += np.asarray(part).reshape(logits.shape)
+        return logits
 
     def leaves(self, inputs: np.ndarray, rounds: int) -> np.ndarray:
         """By building, and by tree of the first rounds: the number of its leaf."""

@@ -25,7 +25,7 @@ from bfr_training.evaluation.calibration import Calibration, Uncalibrated, missi
 from bfr_training.workers import Workers
 
 MIN_SOURCE_ROWS = 10
-MAX_LABELS = 12_000  # that the folds train and score on. All the others are shown to them.
+MAX_LABELS = 8_000  # that the folds train and score on. All the others are shown to them.
 MIN_BLOCKS = 10  # to resample by
 
 

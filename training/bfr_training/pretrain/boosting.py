@@ -27,7 +27,7 @@ HYPERPARAMETERS: dict[str, Any] = {
 }
 ROUNDS = 200
 DRAWS_PER_LABEL, MAX_ROWS = 0.7, 200_000
-MIN_ROWS = 3_000
+MIN_ROWS = 2_000
 
 
 def fit_trees(examples: TrainingSet, effort: float, seed: int) -> Arrays:

@@ -15,7 +15,8 @@ from bfr_training.pretrain.training_set import TrainingSet
 
 # A fixed schedule needs no labels to choose a checkpoint.
 # Heavy weight decay and noise on the inputs keep a network from overfitting its own cities.
-BATCH, LEARNING_RATE, WEIGHT_DECAY, NOISE = 384, 4e-3, 1.5, 0.4
+MIN_BATCH, MAX_BATCH, BATCHES_PER_EPOCH = 64, 384, 30
+LEARNING_RATE, WEIGHT_DECAY, NOISE = 4e-3, 1.5, 0.4
 EPOCHS, MIN_STEPS, MAX_STEPS = 4, 200, 3_000
 FEWEST_STEPS = 10  # at any effort
 COARSENED = 0.6  # the share of the examples that see their labels in a coarser scheme, as most runs give them
@@ -32,10 +33,11 @@ def fit_network(
     network.standardise.fit(examples.inputs[rng.choice(count, min(count, ROWS_TO_STANDARDISE), p=examples.weights)])
     network.to(device).train()
 
-    steps = max(FEWEST_STEPS, round(settings.effort * np.clip(EPOCHS * count / BATCH, MIN_STEPS, MAX_STEPS)))
+    size = int(np.clip(count / BATCHES_PER_EPOCH, MIN_BATCH, MAX_BATCH))
+    steps = max(FEWEST_STEPS, round(settings.effort * np.clip(EPOCHS * count / size, MIN_STEPS, MAX_STEPS)))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15)
-    for batch in rng.choice(count, (steps, BATCH), p=examples.weights):
+    for batch in rng.choice(count, (steps, size), p=examples.weights):
         loss = _loss(network, examples, batch, coarse, settings, rng)
         optimiser.zero_grad()
         loss.backward()
