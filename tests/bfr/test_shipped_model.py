@@ -62,13 +62,13 @@ def test_the_public_buildings_alone_do_no_harm_and_get_no_score(run, unlabelled)
     assert "would flatter" in result.summary()
 
 
-def test_three_corrections_retype_few_others_and_count_in_no_score(run):
+def test_three_corrections_retype_no_other_and_count_in_no_score(run):
     given = TRUTH[::2]
     _, before = run(given)
     corrections = TRUTH[before["type"][TRUTH.index] != TRUTH][:3]
     result, after = run(given, corrections)
     assert after["type"][corrections.index].equals(corrections.rename("type"))
-    assert (before["type"] != after["type"]).sum() < 3 + 25
+    assert (before["type"] != after["type"]).sum() == 3
     assert result.record["training"]["held_out"]["count"] == len(given)
 
 

@@ -78,14 +78,14 @@ def test_without_training_a_runs_own_model_gives_its_map_again(town, model, monk
     assert again.summary["held_out"] is None
 
 
-def test_a_few_corrections_win_for_their_own_buildings_and_move_few_others(town, model):
+def test_a_few_corrections_win_for_their_own_buildings_and_move_no_other(town, model):
     labels = town.labels[:300].to_frame("label").assign(scorable=True)
     before = town.trained(labels, "best", model=model).verdicts["type"]
     wrong = town.truth[(before != town.truth[before.index]).reindex(town.truth.index)][:3]
     corrections = wrong.to_frame("label").assign(scorable=False)
     after = town.trained(pd.concat([labels, corrections]), "best", model=model).verdicts["type"]
     assert after[wrong.index].tolist() == wrong.tolist()
-    assert (before != after).drop(wrong.index).mean() < 0.03
+    assert after.drop(wrong.index).equals(before.drop(wrong.index))
 
 
 def test_every_label_trains(home, model, monkeypatch):

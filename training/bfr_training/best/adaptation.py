@@ -42,7 +42,8 @@ class Adaptation:
 
     def fit(self, known: KnownLabels, examples: np.ndarray) -> Arrays:
         """What `model_with` takes. `examples` flags those of the city's labelled sample to train on, all `known`."""
-        scheme = self.city.scheme
+        scheme, known = self.city.scheme, known.teaching
+        examples = examples & known.holds(self.city.labelled.nodes)
         if not self.pretrained:
             buildings = self.city.labelled.take(examples)
             city = LabelledCity(buildings, known.only(known.position_of(buildings.nodes)))
@@ -105,7 +106,7 @@ class Adaptation:
         return self._with_labels(model, self.labelled.take(chosen), known)
 
     def _with_labels(self, model: Model, rows: Encoded, known: KnownLabels) -> Prediction:
-        adapter, places = model.adapters[-1], rows.buildings.places
+        adapter, places, known = model.adapters[-1], rows.buildings.places, known.teaching
         before = rows.prediction.read_off(adapter.scheme, rows.buildings.columns, adapter.confusion)
         terms = label_terms(model.ensemble, rows.encoding, before, places, known, adapter.fine_of_types)
         after = adapter.applied(before, rows.encoding, terms)

@@ -54,7 +54,7 @@ def untrained_adapter(scheme: Scheme, known: KnownLabels, labelled: Encoded | No
             confusion = sharpened.T @ flags
         fine_of_types = np.where(fine_of_types.any(axis=1, keepdims=True), fine_of_types, flags.T @ source.fine)
     fine_of_types = fine_of_types / fine_of_types.sum(axis=1, keepdims=True).clip(1e-9)
-    unlabelled = _unlabelled_types(known)
+    unlabelled = np.where(known.classes.any(axis=0), 0.0, 1.0)
     return Adapter(
         scheme, np.zeros(types), unlabelled, gains=DEFAULT_GAINS, fine_of_types=fine_of_types, confusion=confusion
     )
@@ -80,7 +80,6 @@ def fitted_adapter(
     # Corrections are the model's own worst misses, and a few of them must not retype every look-alike in the city.
     hand_picked = ~known.scorable[position]
     weights *= np.where(hand_picked, hand_picked.sum() / (hand_picked.sum() + HALF_HAND_PICKED), 1) / weights.mean()
-    weights *= targets @ (1 - adapter.unlabelled) > 0
     start = np.where(adapter.unlabelled > 0, -100, before.log_probabilities + terms @ adapter.gains)
     strength = len(places) / (len(places) + HALF_STRENGTH)
     prior = replace(PRIOR, **{part: strength * getattr(PRIOR, part) for part in ("inputs", "embeddings", "leaves")})
@@ -100,12 +99,6 @@ def fitted_adapter(
         gains=adapter.gains + fit.gains,
         unlabelled=adapter.unlabelled * _still_possible(among_labels, in_city, len(places)),
     )
-
-
-def _unlabelled_types(known: KnownLabels) -> np.ndarray:
-    """1 for a type that has no label, or only one of a few corrections to a survey."""
-    few_corrections = (~known.scorable).sum() < min(HALF_HAND_PICKED, known.scorable.sum())
-    return np.where(known.classes[known.scorable | ~few_corrections].any(axis=0), 0.0, 1.0)
 
 
 def _are_new(source: Scheme, scheme: Scheme, known: KnownLabels) -> bool:

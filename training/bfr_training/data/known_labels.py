@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 NO_LABEL = -1
 FARTHEST = 10_000.0  # metres: stands for the distance to a label where there is none
 LABEL_REACH = 500.0  # metres
+MANY_CORRECTIONS = 25
 SEARCHED = 4  # times as many labels as are wanted, where some of the nearest may be hidden
 
 
@@ -24,6 +25,12 @@ class KnownLabels:
 
     def only(self, chosen: np.ndarray) -> "KnownLabels":
         return KnownLabels(self.places[chosen], self.classes[chosen], self.sources[chosen], self.scorable[chosen])
+
+    @cached_property
+    def teaching(self) -> "KnownLabels":
+        """Those that may bear on other buildings: a few corrections to a survey leave the rest of the map alone."""
+        is_few = 0 < (~self.scorable).sum() < min(MANY_CORRECTIONS, self.scorable.sum())
+        return self.only(self.scorable) if is_few else self
 
     def position_of(self, nodes: np.ndarray) -> np.ndarray:
         """Each node's position among the labels, or NO_LABEL."""
