@@ -47,4 +47,7 @@ def test_held_out_cities_are_predicted_by_learners_that_never_saw_them(tmp_path,
     assert right[model.unseen["city"] == 3].mean() < 0.1
     summary = on_unseen_cities(model, FOUR, np.array([True, True]))[1]
     assert (summary["cities"], summary["layers"]) == (4, ["pois", "parcels"])
-    assert summary["accuracy"] == pytest.approx(0.6, abs=0.2)
+    with_both = model.unseen["city_layers"].all(axis=1)
+    by_city = [right[with_both & (model.unseen["city"] == city)].mean() for city in range(4)]
+    assert summary["accuracy"] == pytest.approx(np.mean(by_city))
+    assert max(by_city) > 0.6
