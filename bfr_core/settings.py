@@ -140,6 +140,7 @@ class Settings(Section):
         LayerSettings | None, Flag("limit the output to a file's polygons, or to a box: west,south,east,north", "FILE")
     ] = None
     context: float = bounded(1000.0, ge=0, le=50_000)  # metres beyond the boundary
+    driver_rows: int = bounded(2_000_000, ge=1)  # of a table. A larger one is read, matched and written by executors.
     height_unit: Annotated[HeightUnit | None, Flag("default: metres, unless the column's name says otherwise")] = None
     check_alignment: Annotated[bool, Flag("trust the CRSs", name="alignment_check")] = True
     accept_changes: Annotated[bool, Flag("go on though the input has shrunk or moved")] = False

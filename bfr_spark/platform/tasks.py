@@ -1,0 +1,17 @@
+"""Work that needs no shuffle, such as reading or writing a file, as one task for each item."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from pyspark.sql import SparkSession
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+TASKS_AT_ONCE = 500  # whose outcomes the driver holds together
+
+
+def on_executors(spark: SparkSession, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+    """Each item's outcome, in order. Spark may run a task twice, so `work` must write the same files each time."""
+    for first in range(0, len(items), TASKS_AT_ONCE):
+        some = items[first : first + TASKS_AT_ONCE]
+        yield from spark.sparkContext.parallelize(some, len(some)).map(work).collect()
