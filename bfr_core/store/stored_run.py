@@ -48,6 +48,11 @@ class StoredRun:
                     f"Restore it, or move {self.folder / table} away and repeat the run."
                 )
 
+    @property
+    def result(self) -> Location:
+        """Where this result's files lie."""
+        return self.folder
+
     def previous(self) -> "StoredRun":
         if not (RunFolder(self.folder).previous / RECORD).exists():
             raise InputError(f"There is no earlier result beside the one in {self.folder}. Name two folders.")
