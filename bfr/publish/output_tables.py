@@ -4,18 +4,24 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import SparkSession
 
 from bfr.inputs.given_columns import GEOMETRY
 from bfr.inputs.read_back import is_own_result
+from bfr.pipeline.stages import Stages
+from bfr.publish.answers import building_answers
 from bfr.publish.floor_area import SIZE_COLUMNS, Columns
 from bfr.results.chinese_datums import DATUM_COLUMN, crs_in_datum, with_datum_column
 from bfr_core.contracts.schemas import look_up, rows_at_once
 from bfr_core.names import input_names
+from bfr_core.settings import Settings
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage, Summary
+from bfr_core.taxonomy.schemes import Scheme
 
 OTHER_ROWS = ("duplicate_of", "part_of")  # the columns that hold another row's id
 COUNTED = {"buildings": ("type", "source", "floor_area_source"), "pois": ("type", "source")}
@@ -24,6 +30,24 @@ MODEL_ANSWERS = (
     *("runner_up", "rules_type", "rules_source", "second_use", "parcel_kind"),
     *("probability_", "pois_", "share_"),
 )
+
+
+def write_tables(
+    stages: Stages,
+    settings: Settings,
+    scheme: Scheme,
+    rule_scheme: Scheme,
+    out: Location,
+    start_spark: Callable[[], SparkSession],
+) -> dict[str, Summary]:
+    """Write the tables that the stages allow. Returns each one's counts, and the names of our columns."""
+    results = {}
+    if settings.until is None and stages.rules:
+        answers = partial(building_answers, stages, settings.method, scheme, rule_scheme)
+        results["buildings"] = write_buildings(stages.ingest, answers, settings.graph.floor_height, out)
+    if stages.pois:
+        results["pois"] = write_pois(stages.ingest, stages.pois / "pois", out, stages.graph or stages.rules)
+    return results
 
 
 def write_buildings(
