@@ -5,13 +5,14 @@ import io
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-from pathlib import Path
+from tempfile import TemporaryDirectory
 from tokenize import TokenError
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError
 
@@ -19,48 +20,56 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem, S3FileSystem, copy_files, resolve_s3_region
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, copy_files
 
-from bfr_core.errors import InputError
+from bfr_core.errors import InputError, is_denied
+from bfr_core.store.addresses import resolve
+from bfr_core.store.stores import Disk, Store
 
 Arrays = dict[str, np.ndarray]
-S3_SCHEMES = ("s3", "s3a")
-S3_SILENCE = 20  # seconds to wait for a byte. A busy store takes longer than Arrow's 3 to copy a file.
+ROOT = re.compile(r"|[A-Za-z]:|//[^/]+/[^/]+")  # without its last slash: that of POSIX, a drive or a share
 # What zipfile and NumPy raise, by which byte is wrong. A RuntimeError is for a flag that says "encrypted".
 DAMAGED_ARRAYS = (BadZipFile, ZlibError, EOFError, RuntimeError, SyntaxError, TokenError, ValueError, OSError)
 
 
+class Listed(NamedTuple):
+    file: "Location"
+    size: int  # bytes
+    modified: datetime
+
+
 @dataclass(frozen=True, eq=False)
 class Location:
-    fs: FileSystem
+    """It may travel in a Spark task: the executor reaches the same store, with its own credentials."""
+
+    store: Store
     path: str
+
+    def __post_init__(self) -> None:
+        if isinstance(self.store, LocalFileSystem):
+            object.__setattr__(self, "store", Disk())
 
     @classmethod
     def of(cls, path_or_uri: str) -> Self:
-        """The location of a path or of a file://, s3:// or s3a:// address. Raises InputError for any other."""
-        scheme, is_uri, rest = path_or_uri.partition("://")
-        if is_uri and scheme.lower() in S3_SCHEMES:
-            if "@" in rest.partition("/")[0] or re.match(r"[^/]*:.*@", rest):
-                raise InputError("An s3:// address holds credentials. Put them in the environment instead.")
-            return cls(_s3(rest.partition("/")[0]), rest.strip("/"))
-        if is_uri and scheme != "file":
-            raise InputError(f"{scheme}:// is not supported. Give a path, or a file://, s3:// or s3a:// address.")
-        path = FileSystem.from_uri(path_or_uri)[1] if is_uri else path_or_uri
-        try:
-            whole = os.path.realpath(os.path.expanduser(path))  # noqa: PTH111  (Path's own raise on an odd path)
-            whole.encode()  # Arrow and Spark take UTF-8 alone
-        except UnicodeEncodeError:
-            raise InputError(
-                f"{path!a} cannot be spelled in UTF-8 here. Set LC_ALL=C.UTF-8, or rename the file."
-            ) from None
-        return cls(LocalFileSystem(), Path(whole).as_posix())
+        """The location of a path or an address. That of a bucket costs a request or two, to learn how it is reached."""
+        return cls(*resolve(path_or_uri))
+
+    @property
+    def fs(self) -> FileSystem:
+        """For reading. Where a bucket is public it has no credentials, so write through this class's methods."""
+        return self.store.reader
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.fs, LocalFileSystem)
+        """Whether `path` is one that this machine's own calls take."""
+        return isinstance(self.store, Disk)
+
+    def at(self, path: str) -> "Location":
+        """Another path in the same store."""
+        return Location(self.store, path)
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(self.fs, f"{self.path}/{name}")
+        return self.at(self._prefix + name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Location) and str(self) == str(other)
@@ -69,7 +78,11 @@ class Location:
         return hash(str(self))
 
     def __str__(self) -> str:
-        return self.path if self.is_local else f"s3://{self.path}"
+        return self.store.address(self.path)
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.path.removesuffix('/')}/"
 
     @property
     def name(self) -> str:
@@ -77,62 +90,100 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        return Location(self.fs, self.path.rpartition("/")[0] or "/")
+        """A root, a drive, a share and a bucket are their own."""
+        above = self.path.rpartition("/")[0]
+        if "/" not in self.path:
+            return self
+        return self.at(f"{above}/" if ROOT.fullmatch(above) else above)
 
     def exists(self) -> bool:
-        return self.fs.get_file_info(self.path).type != FileType.NotFound
+        return self._kind() != FileType.NotFound
 
     def is_folder(self) -> bool:
-        return self.fs.get_file_info(self.path).type == FileType.Directory
+        return self._kind() == FileType.Directory
+
+    def _kind(self) -> FileType:
+        """A role that is limited to a prefix may ask neither about its bucket nor about the prefix's own name."""
+        if "/" not in self.path:
+            return FileType.Directory
+        try:
+            return self.fs.get_file_info(self.path).type
+        except OSError as error:
+            if not is_denied(error):
+                raise
+        if self._infos():
+            return FileType.Directory
+        try:
+            return FileType.File if self in self.parent.children() else FileType.NotFound
+        except OSError as error:
+            if not is_denied(error):
+                raise
+        return FileType.NotFound
+
+    def _infos(self, *, recursive: bool = False) -> list[FileInfo]:
+        return self.fs.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=recursive))
 
     def holds(self, other: "Location") -> bool:
         """Whether the other is this location or lies below it."""
-        return f"{other.path}/".startswith(f"{self.path}/")
+        return f"{other}/".startswith(f"{str(self).removesuffix('/')}/")
 
     def relative_to(self, folder: "Location") -> str:
-        return self.path.removeprefix(f"{folder.path}/")
+        return self.path.removeprefix(folder._prefix)
 
     def children(self) -> list["Location"]:
-        infos = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True))
-        return [Location(self.fs, path) for path in sorted(info.path for info in infos)]
+        return [self.at(path) for path in sorted(info.path for info in self._infos())]
+
+    def listing(self) -> list[Listed]:
+        """This file, or the files below this folder, in order. Names that start with `.` or `_` are bookkeeping."""
+        match self._kind():
+            case FileType.NotFound:
+                return []
+            case FileType.Directory:
+                below = self._infos(recursive=True)
+                files = {tuple(info.path.removeprefix(self._prefix).split("/")): info for info in below if info.is_file}
+                infos = [files[parts] for parts in sorted(files) if not any(part[:1] in "._" for part in parts)]
+            case _:
+                infos = [self.fs.get_file_info(self.path)]
+        return [Listed(self.at(info.path), info.size, info.mtime) for info in infos]
 
     def files(self) -> list["Location"]:
-        """This file, or the files below this folder. Names that start with `.` or `_` are bookkeeping, not data."""
-        if not self.is_folder():
-            return [self] if self.exists() else []
-        infos = self.fs.get_file_info(FileSelector(self.path, recursive=True))
-        paths = sorted(info.path.removeprefix(f"{self.path}/").split("/") for info in infos if info.is_file)
-        return [self / "/".join(parts) for parts in paths if not any(part[0] in "._" for part in parts)]
+        """The files of `listing`."""
+        return [listed.file for listed in self.listing()]
 
     def modified(self) -> dict[str, datetime]:
         """When each file in this folder was last written."""
-        infos = self.fs.get_file_info(FileSelector(self.path, allow_not_found=True))
-        return {info.base_name: info.mtime for info in infos if info.is_file}
+        return {info.base_name: info.mtime for info in self._infos() if info.is_file}
 
     def make_folder(self) -> None:
-        if self.is_local:  # an object store has no folders to make
-            self.fs.create_dir(self.path)
+        if self.store.has_folders:
+            self.store.writer.create_dir(self.path)
 
     def touch(self) -> None:
         self.parent.make_folder()
-        self.fs.open_output_stream(self.path).close()
+        self.store.writer.open_output_stream(self.path).close()
 
     def delete(self) -> None:
-        if self.is_folder():
-            self.fs.delete_dir(self.path)
-        elif self.exists():
-            self.fs.delete_file(self.path)
+        match self._kind():
+            case FileType.Directory:
+                self.store.writer.delete_dir(self.path)
+            case FileType.File | FileType.Unknown:
+                self.store.writer.delete_file(self.path)
 
     def move_to(self, target: "Location") -> None:
+        """In an object store, only a file can be moved, and it is copied."""
         target.parent.make_folder()
-        self.fs.move(self.path, target.path)
+        if self.store.has_folders:
+            self.store.writer.move(self.path, target.path)
+        else:
+            self.copy_to(target)
+            self.store.writer.delete_file(self.path)
 
     def copy_to(self, target: "Location") -> None:
         target.parent.make_folder()
-        if self.fs.equals(target.fs):
-            self.fs.copy_file(self.path, target.path)
+        if self.store == target.store:
+            self.store.writer.copy_file(self.path, target.path)
         else:
-            copy_files(self.path, target.path, source_filesystem=self.fs, destination_filesystem=target.fs)
+            copy_files(self.path, target.path, source_filesystem=self.fs, destination_filesystem=target.store.writer)
 
     def link_to(self, target: "Location") -> None:
         """Make a copy, which takes no room where the filesystem has hard links."""
@@ -156,12 +207,24 @@ class Location:
 
     def write_bytes(self, content: bytes) -> None:
         """Write the file whole or not at all, since other steps take its presence to mean that it is complete."""
-        self.parent.make_folder()
-        draft = self.parent / f".{self.name}.draft" if self.is_local else self  # an object appears whole
-        with self.fs.open_output_stream(draft.path, compression=None) as stream:
+        with self._drafted() as draft, self.store.writer.open_output_stream(draft.path, compression=None) as stream:
             stream.write(content)
-        if draft != self:
+
+    @contextmanager
+    def _drafted(self) -> Iterator["Location"]:
+        """Where to write this file. Each writer has a draft of its own, since Spark may run a task twice at once."""
+        if self.store.writes_whole:
+            yield self
+            return
+        self.parent.make_folder()
+        draft = self.parent / f".{self.name[:50]}.{uuid4().hex[:12]}.draft"
+        try:
+            yield draft
             draft.move_to(self)
+        except BaseException:
+            with suppress(OSError):
+                draft.delete()
+            raise
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())
@@ -193,26 +256,19 @@ class Location:
     def read_table(self) -> pa.Table:
         return pq.ParquetFile(self.path, filesystem=self.fs).read()
 
-    def table_writer(self, schema: pa.Schema) -> pq.ParquetWriter:
-        self.parent.make_folder()
-        return pq.ParquetWriter(self.path, schema, filesystem=self.fs)
+    @contextmanager
+    def table_writer(self, schema: pa.Schema, **options: Any) -> Iterator[pq.ParquetWriter]:
+        """The file appears whole when the block ends, and not at all after an error. `options` are ParquetWriter's."""
+        if not self.store.writes_whole:
+            with self._drafted() as draft, pq.ParquetWriter(draft.path, schema, self.store.writer, **options) as writer:
+                yield writer
+            return
+        # Arrow cannot abandon an upload: closing the stream would publish the rows so far.
+        with TemporaryDirectory(prefix="bfr-") as scratch:
+            with (spool := Location.of(scratch) / "table").table_writer(schema, **options) as writer:
+                yield writer
+            spool.copy_to(self)
 
-    def write_table(self, table: pa.Table) -> None:
-        with self.table_writer(table.schema) as writer:
+    def write_table(self, table: pa.Table, **options: Any) -> None:
+        with self.table_writer(table.schema, **options) as writer:
             writer.write_table(table)
-
-
-@cache
-def _s3(bucket: str) -> S3FileSystem:
-    """The filesystem of a bucket. Credentials come from the environment or the machine's role, as Spark's do."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    try:
-        region = region or ("us-east-1" if endpoint else resolve_s3_region(bucket))
-        store = S3FileSystem(endpoint_override=endpoint, region=region, request_timeout=S3_SILENCE)
-        has_bucket = store.get_file_info(bucket).type != FileType.NotFound
-    except (OSError, ValueError) as error:
-        raise InputError(f"s3://{bucket} cannot be reached: {error}") from None
-    if not has_bucket:
-        raise InputError(f"There is no bucket {bucket!r}.")
-    return store

@@ -61,5 +61,4 @@ def _store_options(spark: SparkSession, table: Location) -> dict[str, str]:
 
 
 def _uri(table: Location) -> str:
-    # A bare path would go to the cluster's default filesystem. Hadoop wants no percent-encoding.
-    return f"file:{table.path}" if table.is_local else f"s3a://{table.path}"
+    return table.store.hadoop_address(table.path)
