@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import shapely
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from bfr_spark.spatial.tiles import SHAPE_BOUNDS, TILE, spread_over_tiles, tile_index
@@ -15,7 +15,10 @@ DISTRICT_AREA, DISTRICT_BUILDINGS, DISTRICT_COVER = 20_000, 20, 0.7
 
 
 def nested_footprints(buildings: DataFrame, floor_height: float) -> DataFrame:
-    """`node`, `is_district`, `part_of` (the id of its outermost host) and `host_floors` (the most of any host)."""
+    """`node`, `is_district`, the id and node of its outermost host (`part_of`, `host_node`), and `host_floors`.
+
+    `host_floors` is the most of any host.
+    """
     siblings = Window.partitionBy("host")
     is_district = (
         (F.col("host_area") >= DISTRICT_AREA)
@@ -31,14 +34,20 @@ def nested_footprints(buildings: DataFrame, floor_height: float) -> DataFrame:
     return findings.groupBy("node").agg(
         F.max("is_district").alias("is_district"),
         F.max("host")["host_id"].alias("part_of"),
+        F.max("host")["host"].alias("host_node"),
         F.max("host.host_floors").alias("host_floors"),
     )
 
 
+def floor_count(floor_height: float) -> Column:
+    """The given floors, else the whole floors in the height. Null with neither."""
+    from_height = F.when(F.col("height").isNotNull(), F.greatest(F.rint(F.col("height") / floor_height), F.lit(1.0)))
+    return F.coalesce("floors", from_height)
+
+
 def _pairs(buildings: DataFrame, floor_height: float) -> DataFrame:
     """Each footprint with each larger one that it lies in. A pair is found in the tile of the smaller's centroid."""
-    from_height = F.when(F.col("height").isNotNull(), F.greatest(F.rint(F.col("height") / floor_height), F.lit(1.0)))
-    floors = F.coalesce("floors", from_height).alias("floors")
+    floors = floor_count(floor_height).alias("floors")
     outlines = buildings.select("node", "id", "x", "y", "area", floors, "geometry", *SHAPE_BOUNDS)
     is_home = (F.col("column") == tile_index("x", TILE_SIZE)) & (F.col("row") == tile_index("y", TILE_SIZE))
     tiles = spread_over_tiles(outlines, SHAPE_BOUNDS, TILE_SIZE, 0).withColumn("inside", is_home).groupBy(*TILE)
