@@ -12,7 +12,3 @@ MAX_JSON_BYTES = 2 * 10**9  # of records that are not one to a line: such a file
 MAX_WORKBOOK_BYTES = 2 * 10**9  # unpacked: a workbook is read whole
 MAX_MODEL_BYTES = 10**9  # unpacked
 MAX_LINE_LENGTH = 100_000_000  # characters in a line of a CSV
-
-# The two steps that take a single task.
-MAX_MAIN_ROAD_VERTICES = 20_000_000
-MAX_UNSETTLED_POINTS = 3_000_000

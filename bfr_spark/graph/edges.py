@@ -30,24 +30,43 @@ def edge_schema(with_context: bool) -> pa.Schema:
 
 
 def settled_edges(window: Window, margin: float, with_context: bool) -> tuple[pa.Table, pa.Table]:
-    """The edges from the buildings that the tile can settle, and its rows of the remainder, for `remaining_edges`."""
-    buildings = window.buildings
-    hosts, site = _sites(buildings)
-    pairs, unsettled, remainder = triangulation.first_pass(buildings.xy[hosts], window.is_own[hosts], margin)
-    edges = _edge_table(buildings, hosts, site, pairs, window.is_own & ~unsettled[site], with_context)
-    rows = buildings.rows.append_column("unsettled", pa.array(unsettled[site]))
-    return edges, rows.select(REMAINDER.names).filter(remainder[site])
+    """The edges from the buildings that the tile can settle, and its rows of the remainder."""
+    return _settle(window.buildings, window.is_own, margin, with_context)
+
+
+def settled_remainder(rows: pa.Table, margin: float, with_context: bool) -> tuple[pa.Table, pa.Table]:
+    """As `settled_edges`, from the remainder's rows within the margin of a larger tile, with its own marked `inside`.
+
+    The margin must exceed every edge from a building that is settled already, since those do not report themselves.
+    """
+    rows = _each_once(rows)
+    is_asked = pc.and_(rows["inside"], rows["unsettled"]).to_numpy()
+    if not is_asked.any():
+        return edge_schema(with_context).empty_table(), REMAINDER.empty_table()
+    return _settle(Footprints(rows.drop_columns("unsettled")), is_asked, margin, with_context)
 
 
 def remaining_edges(remainder: pa.Table, with_context: bool) -> pa.Table:
     """The edges from the unsettled buildings, given the whole city's remainder."""
-    # Several tiles may report a building, but only its own knows whether it is unsettled.
-    remainder = remainder.sort_by([("unsettled", "descending")])
-    remainder = remainder.take(np.unique(remainder["key"].to_numpy(), return_index=True)[1])
+    remainder = _each_once(remainder)
     buildings, unsettled = Footprints(remainder), remainder["unsettled"].to_numpy()
     hosts, site = _sites(buildings)
     pairs = triangulation.edges(buildings.xy[hosts])
     return _edge_table(buildings, hosts, site, pairs[unsettled[hosts[pairs[:, 0]]]], unsettled, with_context)
+
+
+def _settle(buildings: Footprints, is_own: np.ndarray, margin: float, with_context: bool) -> tuple[pa.Table, pa.Table]:
+    hosts, site = _sites(buildings)
+    pairs, unsettled, remainder = triangulation.first_pass(buildings.xy[hosts], is_own[hosts], margin)
+    edges = _edge_table(buildings, hosts, site, pairs, is_own & ~unsettled[site], with_context)
+    rows = buildings.rows.append_column("unsettled", pa.array(unsettled[site]))
+    return edges, rows.select(REMAINDER.names).filter(remainder[site])
+
+
+def _each_once(remainder: pa.Table) -> pa.Table:
+    """In the order of the keys. Several tiles may report a building, but only its own knows whether it is unsettled."""
+    remainder = remainder.sort_by([("unsettled", "descending")])
+    return remainder.take(np.unique(remainder["key"].to_numpy(), return_index=True)[1])
 
 
 def _sites(buildings: Footprints) -> tuple[np.ndarray, np.ndarray]:

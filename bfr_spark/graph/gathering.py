@@ -13,7 +13,7 @@ from bfr_core.contracts.features import CONTEXT_REACH
 from bfr_core.settings import Settings
 from bfr_core.taxonomy.kinds import KINDS, ROAD_KINDS
 from bfr_spark.graph.window import LAYERS
-from bfr_spark.spatial.joins import rows_in_windows
+from bfr_spark.spatial.joins import bounds_of_all, rows_in_windows
 from bfr_spark.spatial.tiles import SHAPE_BOUNDS, tile_index, tile_name
 
 SLACK = 1.0  # metres: a row at exactly the reach must not be lost to rounding
@@ -67,11 +67,8 @@ def _joined(layers: dict[str, DataFrame], windows: DataFrame) -> DataFrame:
 
 def _windows(buildings: DataFrame, reach: float) -> DataFrame:
     """A window is numbered by its lowest key, since numbers sort several times faster than names."""
-    return buildings.groupBy(F.col("tile").alias("window_tile")).agg(
-        F.min("key").alias("window"),
-        *((F.min(side) - (reach + SLACK)).alias(side) for side in ("west", "south")),
-        *((F.max(side) + (reach + SLACK)).alias(side) for side in ("east", "north")),
-    )
+    tiles = buildings.groupBy(F.col("tile").alias("window_tile"))
+    return tiles.agg(F.min("key").alias("window"), *bounds_of_all(reach + SLACK))
 
 
 def _occupied_cells(pois: DataFrame, size: float) -> DataFrame:

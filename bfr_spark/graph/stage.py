@@ -50,9 +50,10 @@ def write_graph(
     All that does not depend on the POIs is taken from it.
     """
     spark = buildings.sparkSession
-    with _on_disk(_tile_pass(buildings, pois, parcels, roads, settings, pois_only=earlier is not None)) as tiles:
+    tile_pass = _tile_pass(buildings, pois, parcels, roads, settings, pois_only=earlier is not None)
+    with _on_disk(tile_pass) as tiles, parquet.scratch(out) as keep:
         if earlier is None:
-            by_tile = {"nodes": _nodes(tiles), "edges": _edges(tiles, settings)}
+            by_tile = {"nodes": _nodes(tiles), "edges": _edges(tiles, settings, keep)}
         else:
             tiles.count()  # or each write would start on the pass
             by_tile = {"nodes": _updated(parquet.read(spark, earlier / "nodes"), _nodes(tiles))}
@@ -75,7 +76,7 @@ def build_graph(
 ) -> tuple[DataFrame, DataFrame]:
     """The nodes and the edges, each with its `tile`."""
     tiles = keep(_tile_pass(buildings, pois, parcels, roads, settings))
-    return _nodes(tiles), _edges(tiles, settings)
+    return _nodes(tiles), _edges(tiles, settings, keep)
 
 
 def _tile_pass(
@@ -96,9 +97,10 @@ def _nodes(tiles: DataFrame) -> DataFrame:
     return tiles.drop(*CARRIED_TABLES)
 
 
-def _edges(tiles: DataFrame, settings: Settings) -> DataFrame:
+def _edges(tiles: DataFrame, settings: Settings, keep: Keep) -> DataFrame:
     """This counts the remainder, and so carries out the pass."""
-    remaining = second_pass(_carried(tiles, "remainder"), with_context=settings.method == "best")
+    remainder, with_context = _carried(tiles, "remainder"), settings.method == "best"
+    remaining = second_pass(remainder, settings.tiles.size, window_reach(settings), with_context, keep)
     return _carried(tiles, "edges").union(remaining).repartition("tile")
 
 

@@ -68,7 +68,7 @@ def _as_published(
     named, is_gate = named.select("key", "id", "name", "kind", "x", "y"), F.col("kind") == UNCLASSIFIED
 
     def compare_names() -> DataFrame:
-        units = None if roads is None else keep(road_units(roads))
+        units = None if roads is None else keep(road_units(roads, keep))
         return keep(by_similar_name(with_unit(named, units), settings))
 
     def weigh_words() -> DataFrame:

@@ -22,7 +22,7 @@ from bfr_spark.rules.parcels import by_parcel
 from bfr_spark.rules.pieces import in_pieces
 from bfr_spark.rules.type_ratio import by_type_ratio
 from bfr_spark.spatial.frames import coordinates, looked_up, map_groups
-from bfr_spark.spatial.joins import rows_in_windows
+from bfr_spark.spatial.joins import bounds_of_all, rows_in_windows
 from bfr_spark.spatial.tiles import SHAPE_BOUNDS, tile_index
 
 EVIDENCE = pa.schema(
@@ -56,10 +56,7 @@ def direct_evidence(
     home = F.xxhash64(tile_index("x", tile_size), tile_index("y", tile_size)).alias("home")
     # Two footprints limit each other's buffers only if their widest buffers meet.
     footprints = buildings.select(F.col("node").alias("key"), home, "id", "x", "y", "geometry", *_widened(margin))
-    windows = footprints.groupBy(F.col("home").alias("tile")).agg(
-        *(F.min(side).alias(side) for side in ("west", "south")),
-        *(F.max(side).alias(side) for side in ("east", "north")),
-    )
+    windows = footprints.groupBy(F.col("home").alias("tile")).agg(*bounds_of_all())
 
     layers = {BUILDING: footprints}
     rank = looked_up("kind", scheme.rank_of).alias("rank")

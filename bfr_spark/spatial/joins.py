@@ -4,7 +4,7 @@ Sedona plans a spatial join only for an inner join on a spatial predicate alone.
 loop, and an equality between the sides a sort-merge join, so callers filter and join back afterwards.
 """
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bfr_spark.spatial.frames import point, rounded, shape
@@ -23,6 +23,12 @@ def pois_near_footprints(pois: DataFrame, footprints: DataFrame) -> DataFrame:
     outlines = footprints.withColumn("outline", shape()).drop("geometry")
     pairs = outlines.join(points, F.expr("ST_DWithin(outline, point, radius)"), "inner")
     return pairs.withColumn("distance", rounded("ST_Distance(outline, point)")).drop("outline", "point", "radius")
+
+
+def bounds_of_all(margin: float = 0) -> list[Column]:
+    """Aggregates for the bounds round a group's rows, moved outwards by the margin: a window, for a tile's rows."""
+    lows = [(F.min(side) - margin).alias(side) for side in ("west", "south")]
+    return lows + [(F.max(side) + margin).alias(side) for side in ("east", "north")]
 
 
 def rows_in_windows(rows: DataFrame, windows: DataFrame) -> DataFrame:

@@ -16,6 +16,11 @@ def tile_name(x: str, y: str, size: float) -> Column:
     return F.concat(F.lit("x"), tile_index(x, size).cast("string"), F.lit("y"), tile_index(y, size).cast("string"))
 
 
+def tile_number() -> Column:
+    """One whole number for a tile's `column` and `row`."""
+    return F.col("column") * 2**32 + F.col("row")
+
+
 def spread_over_tiles(frame: DataFrame, bounds: tuple[str, str, str, str], size: float, margin: float) -> DataFrame:
     """A copy of each row for every tile within `margin` of its bounds, `inside` where the bounds meet the tile."""
     west, south, east, north = bounds

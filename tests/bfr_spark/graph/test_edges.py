@@ -1,19 +1,22 @@
 """The two passes on arrays, with each window cut out by hand."""
 
+from itertools import islice
+
 import numpy as np
 import pyarrow as pa
 import pytest
 import shapely
 from scipy.spatial import Delaunay
 
-from bfr_spark.graph.edges import remaining_edges, settled_edges
+from bfr_spark.graph.edges import remaining_edges, settled_edges, settled_remainder
+from bfr_spark.graph.second_pass import larger_tiles
 from bfr_spark.graph.window import Window
 from bfr_spark.spatial import triangulation
 from tests.support.towns import ORIGIN
 
 
-def edges_by_tiles(points, size, margin):
-    """The edges' table, and how many rows the tiles left for the second pass. Each footprint is 2 m square."""
+def edges_by_tiles(points, size, margin, rounds=0):
+    """The edges' table, and how many rows the tiles left for the last task. Each footprint is 2 m square."""
     tiles = np.array([f"x{column}y{row}" for column, row in (points // size).astype(int)])
     footprints = shapely.to_wkb(shapely.box(*(points - 1).T, *(points + 1).T))
     rows = pa.table(
@@ -27,8 +30,20 @@ def edges_by_tiles(points, size, margin):
         window = Window(rows.append_column("is_own", pa.array(tiles == tile)).filter(in_window))
         first_pass.append(settled_edges(window, margin, with_context=True))
     settled, remainder = (pa.concat_tables(tables) for tables in zip(*first_pass, strict=True))
+    for larger in islice(larger_tiles(size, margin), rounds):
+        more, remainder = one_round(remainder, *larger)
+        settled = pa.concat_tables([settled, more])
     edges = pa.concat_tables([settled, remaining_edges(remainder, with_context=True)])
     return edges.sort_by([("source", "ascending"), ("target", "ascending")]), len(remainder)
+
+
+def one_round(remainder, size, margin):
+    points, outcomes = np.column_stack([remainder["x"], remainder["y"]]), []
+    for tile in np.unique(points // size, axis=0):
+        in_window = ((points >= tile * size - margin) & (points <= (tile + 1) * size + margin)).all(axis=1)
+        rows = remainder.append_column("inside", pa.array((points // size == tile).all(axis=1))).filter(in_window)
+        outcomes.append(settled_remainder(rows, margin, with_context=True))
+    return (pa.concat_tables(tables) for tables in zip(*outcomes, strict=True))
 
 
 def ends(edges):
@@ -67,3 +82,36 @@ def test_tiles_agree_on_the_ties_and_the_shared_centroids_of_a_planned_estate():
 def test_tiles_leave_little_of_a_dense_town_to_the_second_pass():
     points = np.random.default_rng(0).uniform(0, 1000, (3000, 2)).round(4)
     assert edges_by_tiles(points, 250, 100)[1] < len(points) / 6
+
+
+def sparse_country(rng):
+    return rng.uniform(0, 2400, (300, 2))
+
+
+def river(rng):
+    points = rng.uniform(0, [2000, 700], (500, 2))
+    return points[np.abs(points[:, 1] - 350 - 150 * np.sin(points[:, 0] / 300)) > 120]
+
+
+def planned_estates(rng):
+    """Many fours lie on one circle, many points on a tile's border, and some on each other."""
+    return (rng.integers(8, size=(8, 1, 2)) * 12 + rng.integers(9, size=(8, 50, 2))).reshape(-1, 2) * 25.0
+
+
+def one_street(rng):
+    return np.outer(rng.integers(300, size=80), [10.0, 5.0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("country", [sparse_country, river, planned_estates, one_street])
+def test_rounds_of_larger_tiles_change_no_edge(country, seed):
+    points = country(np.random.default_rng(seed)).round(4) + ORIGIN
+    size, margin = [(100, 0), (150, 100), (200, 40)][seed]
+    in_rounds, in_one = edges_by_tiles(points, size, margin, rounds=seed + 1)[0], edges_by_tiles(points, 10**7, 0)[0]
+    assert in_rounds.drop_columns(["tile", "target_tile"]) == in_one.drop_columns(["tile", "target_tile"])
+
+
+def test_rounds_leave_little_of_sparse_country_to_the_last_task():
+    points = np.random.default_rng(0).uniform(0, 6400, (3000, 2)).round(4)
+    assert edges_by_tiles(points, 800, 10)[1] > len(points) * 0.8
+    assert edges_by_tiles(points, 800, 10, rounds=1)[1] < len(points) / 8

@@ -7,11 +7,11 @@ import pytest
 import shapely
 
 from bfr_core.contracts.features import POI_COUNTS
-from bfr_core.errors import InputError
 from bfr_core.settings import GraphSettings, NameSettings, Settings, TileSettings
 from bfr_core.store.storage import Location
 from bfr_core.taxonomy.schemes import SEVEN
 from bfr_spark.graph import second_pass
+from bfr_spark.graph.edges import remaining_edges
 from bfr_spark.graph.stage import build_graph, write_graph
 from bfr_spark.pois.stage import type_pois
 from tests.support import oracles
@@ -110,7 +110,23 @@ def test_buildings_that_share_a_centroid_all_have_neighbours(spark, keep):
     assert np.array(actual) == pytest.approx(np.array(sorted(one_way + [(b, a, length) for a, b, length in one_way])))
 
 
-def test_too_many_unsettled_points_are_refused(spark, monkeypatch):
-    monkeypatch.setattr(second_pass, "MAX_UNSETTLED_POINTS", 3)
-    with pytest.raises(InputError, match=r"tiles\.margin"):
-        second_pass.second_pass(spark.range(4).selectExpr("true as unsettled"), with_context=False)
+def test_rounds_of_larger_tiles_write_the_edges_that_one_task_does(spark, keep, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    hamlets = rng.uniform(-9000, 9000, (12, 1, 2)) + rng.normal(0, 250, (12, 25, 2))
+    buildings = ingested(spark, "buildings", layer([block(x, y) for x, y in hamlets.reshape(-1, 2)], "b"), keep)
+    settings = Settings(tiles=TileSettings(1000))
+    write_graph(Location.of(str(tmp_path / "one")), buildings, None, None, None, settings)
+
+    last_rows = spark.sparkContext.accumulator(0)
+
+    def finish(remainder, with_context):
+        last_rows.add(len(remainder))
+        return remaining_edges(remainder, with_context)
+
+    monkeypatch.setattr(second_pass, "ROWS_FOR_ONE_TASK", 120)
+    monkeypatch.setattr(second_pass, "remaining_edges", finish)
+    write_graph(Location.of(str(tmp_path / "rounds")), buildings, None, None, None, settings)
+    assert 0 < last_rows.value <= 120
+    in_rounds, in_one = (written(tmp_path / name, "edges", "source", "target") for name in ("rounds", "one"))
+    pd.testing.assert_frame_equal(in_rounds, in_one, check_exact=True)
+    assert sorted(path.name for path in (tmp_path / "rounds").iterdir()) == ["edges", "nodes"]
