@@ -4,14 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr_core.contracts.schemas import among, look_up
 from bfr_core.geo.projection import true_area
-from bfr_core.store.storage import Location
 from bfr_core.storeys import Floors, Heights, Storeys, use_positions
 from bfr_core.taxonomy.schemes import Scheme
 
 Columns = dict[str, pa.Array | pa.ChunkedArray]
-SIZE_COLUMNS = ("node", "x", "y", "area", "height", "floors", "part_of", "host_floors")  # of the ingested buildings
 TENANT_AREA = 150.0  # m² of floor for each POI of another class than its building's
 MOST_FOR_TENANTS = 0.5  # of a building's floor area
 
@@ -32,39 +29,22 @@ def measured_sizes(rows: pa.Table, floor_height: float) -> Columns:
     ) | {"floor_area_source": source}
 
 
-def floors_of(
-    rows: pa.Table, fine_types: pa.ChunkedArray | None, estimates: Location | None, floor_height: float
-) -> Floors:
+def floors_of(rows: pa.Table, fine_types: pa.ChunkedArray | None, floor_height: float) -> Floors:
     """A row's own floors, else the trainer's estimate. Where there are no estimates, those of its height and type."""
-    if estimates:
-        floors = Floors(*(column.to_numpy() for column in look_up(estimates, "node", rows["node"], *Floors._fields)))
+    if "floors_estimate" in rows.column_names:
+        floors = Floors(*(rows[f"floors_{name}"].to_numpy() for name in Floors._fields))
     else:
         heights = Heights(rows["height"].to_numpy(), rows["area"].to_numpy(), use_positions(fine_types))
         floors = Storeys.by_rule(floor_height).floors(heights)
     return floors.unless_given(rows["floors"].to_numpy())
 
 
-def hosts_of(rows: pa.Table, buildings: Location) -> pa.Table:
-    """For each nested part among the rows: its `position` in them, and the SIZE_COLUMNS of its outermost host."""
-    parts = pa.table({"position": np.arange(len(rows)), "id": rows["part_of"], "at_x": rows["x"], "at_y": rows["y"]})
-    if not len(parts := parts.drop_null()):
-        return parts
-    is_host = among("id", parts["id"]) & pc.field("duplicate_of").is_null() & pc.field("node").is_valid()
-    hosts = buildings.dataset().to_table(["id", "west", "south", "east", "north", *SIZE_COLUMNS], is_host)
-    x, y = pc.field("at_x"), pc.field("at_y")
-    # Ids may repeat, so the host must also lie round its part.
-    surrounds = (pc.field("west") <= x) & (x <= pc.field("east")) & (pc.field("south") <= y) & (y <= pc.field("north"))
-    return parts.join(hosts, "id", join_type="inner").filter(surrounds)
-
-
 def floors_beneath(rows: pa.Table, hosts: pa.Table, host_estimates: np.ndarray, floor_height: float) -> np.ndarray:
-    """For each row, the floors that its hosts already count: 0 unless it is nested."""
-    beneath, parts = np.zeros(len(rows)), hosts["position"].to_numpy()
+    """For each row, the floors that its hosts already count: 0 unless it is nested. `hosts` has the outermost."""
     # `host_floors` is the most that was measured of any host. Above the outermost's own, it is a host's in between.
-    measured = rows["host_floors"].to_numpy()[parts]
+    measured = rows["host_floors"].to_numpy()
     in_between = np.where(measured > np.nan_to_num(_floor_counts(hosts, floor_height)), measured, 0)
-    np.fmax.at(beneath, parts, np.fmax(host_estimates, in_between))
-    return beneath
+    return np.fmax(host_estimates, in_between)
 
 
 def estimated_sizes(rows: pa.Table, floors: Floors, beneath: np.ndarray) -> Columns:

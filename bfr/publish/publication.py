@@ -3,17 +3,17 @@
 import re
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
+
+import pyarrow.parquet as pq
 
 from bfr.inputs.checks.findings import described
 from bfr.inputs.survey import Inputs
 from bfr.pipeline.drift import profile_of
 from bfr.pipeline.runner import Runner
 from bfr.pipeline.stages import Stages
-from bfr.publish.answers import building_answers
 from bfr.publish.notes import notes_on, warnings_on
-from bfr.publish.output_tables import write_buildings, write_pois
+from bfr.publish.output_tables import write_tables
 from bfr.publish.summary import Result
 from bfr.results.report.document import report_on
 from bfr_core import __version__
@@ -21,11 +21,14 @@ from bfr_core.contracts.features import FEATURE_VERSION
 from bfr_core.contracts.model_file import MODEL_FILE
 from bfr_core.contracts.schemas import LABELS, REJECTED
 from bfr_core.settings import Settings
-from bfr_core.store.run_folder import REPORT
+from bfr_core.store.many_files import link_files
+from bfr_core.store.record import Record
+from bfr_core.store.run_folder import REPORT, RunFolder
 from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
 from bfr_core.store.work import Stage, clear_stages
 
+HELD_OUT = "held_out.parquet"
 SECRET = re.compile("secret|password|token|key|credential|@", re.IGNORECASE)
 
 
@@ -36,32 +39,28 @@ def publish(runner: Runner, inputs: Inputs, stages: Stages, fingerprint: str) ->
         "seconds": runner.seconds,
         "fingerprint": fingerprint,
     }
-    if not finished and folder.record and folder.record["finished"]:
-        record["notes"].append(f"{folder.root} holds a finished result, which --until leaves as it is.")
-        return Result.at(folder.work, record)
-
     runner.check_claim()
+    if not finished and (folder.record or {}).get("finished"):
+        return _beside_finished(folder, stages, record)
+
     with runner.timed("publish"):
-        if finished and stages.rules:
-            answers = partial(building_answers, stages, runner.settings.method, inputs.scheme, inputs.rule_scheme)
-            floor_height = runner.settings.graph.floor_height
-            record["results"]["buildings"] = write_buildings(stages.ingest, answers, floor_height, folder.draft)
+        record["results"] = write_tables(
+            stages,
+            runner.settings,
+            inputs.scheme,
+            inputs.rule_scheme,
+            folder.draft,
+            folder.work / "scratch",
+            runner.spark,
+        )
+        runner.stop_spark()  # a large table has started it again
+        if "buildings" in record["results"]:
             record["warnings"] = list(warnings_on(record))
-        if stages.pois:
-            record["results"]["pois"] = write_pois(
-                stages.ingest, stages.pois / "pois", folder.draft, stages.graph or stages.rules
-            )
-        if stages.graph:
-            _copy_graph(stages.graph, stages.labels, folder.draft / "graph")
-        for name, within in (("held_out.parquet", folder.draft / "graph"), (MODEL_FILE, folder.draft)):
-            if stages.train and (stages.train / name).exists():
-                (stages.train / name).copy_to(within / name)
-        if stages.model and inputs.model and inputs.model.stays_in_place:
-            (stages.model / MODEL_FILE).copy_to(folder.draft / MODEL_FILE)
-        with (folder.draft / "rejected.parquet").table_writer(REJECTED) as writer:
-            for stage in filter(None, (stages.ingest, stages.labels)):
-                for batch in (stage / "rejected").dataset().to_batches():
-                    writer.write_batch(batch)
+        _link_graph(stages, folder.draft)
+        modelled = stages.model if inputs.model and inputs.model.stays_in_place else stages.train
+        if modelled and (modelled / MODEL_FILE).exists():
+            (modelled / MODEL_FILE).copy_to(folder.draft / MODEL_FILE)
+        _write_rejected(stages, folder.draft / "rejected.parquet")
     with runner.timed("report"):
         draft = StoredRun(folder.draft, record, folder.work, just_written=True)
         (folder.draft / REPORT).write_bytes(report_on(draft))
@@ -72,12 +71,40 @@ def publish(runner: Runner, inputs: Inputs, stages: Stages, fingerprint: str) ->
     return Result.at(folder.root, record)
 
 
-def _copy_graph(graph: Stage, labels: Stage | None, target: Location) -> None:
-    for table in ("nodes", "edges"):
-        for number, file in enumerate((graph / table).files()):
-            file.link_to((target / file.relative_to(graph.folder)).parent / f"part-{number}.parquet")
-    known = (labels / "labels").dataset().to_table() if labels else LABELS.empty_table()
-    (target / "labels" / "part-0.parquet").write_table(known)
+def _beside_finished(folder: RunFolder, stages: Stages, record: Record) -> Result:
+    """An unfinished run replaces no finished result. Its graph is kept for the commands that need no more."""
+    record["notes"].append(f"{folder.root} holds a finished result, which --until leaves as it is.")
+    if not stages.graph:
+        return Result.at(folder.work, record)
+    record["notes"].append("Until a run finishes there, pretrain, compare and load_graph read this newer graph.")
+    _link_graph(stages, folder.draft)
+    return Result.at(folder.draft, folder.publish_beside(record))
+
+
+def _link_graph(stages: Stages, draft: Location) -> None:
+    """Each part bears its result's name, so that a reader that listed the old parts cannot open new ones."""
+    if not stages.graph:
+        return
+    graph, sources = draft / "graph", {}
+    for stage, table in ((stages.graph, "nodes"), (stages.graph, "edges"), (stages.labels, "labels")):
+        if not stage:
+            continue
+        for number, file in enumerate((stage / table).files()):
+            sources[(graph / file.relative_to(stage.folder)).parent / f"part-{number:06}-{draft.name}.parquet"] = file
+    if stages.train and (stages.train / HELD_OUT).exists():
+        sources[graph / HELD_OUT] = stages.train / HELD_OUT
+    link_files(sources)
+    if not stages.labels:
+        (graph / "labels" / "empty.parquet").write_table(LABELS.empty_table())
+
+
+def _write_rejected(stages: Stages, table: Location) -> None:
+    files = [file for stage in (stages.ingest, stages.labels) if stage for file in (stage / "rejected").files()]
+    with table.table_writer(REJECTED) as writer:
+        for file in files:
+            with pq.ParquetFile(file.path, filesystem=file.fs) as rows:
+                for batch in rows.iter_batches(columns=REJECTED.names):
+                    writer.write_batch(batch.cast(REJECTED))
 
 
 def _graph_record(graph: Stage) -> dict[str, int]:
