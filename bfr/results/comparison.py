@@ -26,7 +26,8 @@ FILES = ("methods.csv", "by_labels.csv", "training_curves.png", "by_labels.png")
 
 def compare_on(run: StoredRun, out: Location, options: Mapping[str, Any]) -> pd.DataFrame:
     """The table of methods, scored with the run's own model and settings unless `options` name others."""
-    labels, buildings, folder = run.labels(), run.table("buildings"), OwnFiles(out, FILES)
+    run = run.with_newest_graph()
+    labels, by_rules, folder = run.labels(), _types_by_rules(run), OwnFiles(out, FILES)
     if len(labels) < MIN_LABELS:
         raise InputError(f"{run.folder} has {len(labels)} labels. A comparison needs {MIN_LABELS} or more.")
     own = {f"{part}.{name}": value for part in OWN_SETTINGS for name, value in run.record["settings"][part].items()}
@@ -37,7 +38,7 @@ def compare_on(run: StoredRun, out: Location, options: Mapping[str, Any]) -> pd.
         raise InputError(f"{run.folder} has too few labels that a score may count, or they come from too few rows.")
     trials = []
     if run.scheme.class_of:  # else the rules know none of the classes
-        trials.append(Trial("rules", 0, studies.scores(studies.test_column(buildings, "rules_type")), {}))
+        trials.append(Trial("rules", 0, studies.scores(studies.test_column(*by_rules)), {}))
     for trial in studies.trials():
         log.info("%s with %s labels: accuracy %.3f", trial.method, f"{trial.labels:,}", trial.scores["accuracy"])
         trials.append(trial)
@@ -51,6 +52,13 @@ def compare_on(run: StoredRun, out: Location, options: Mapping[str, Any]) -> pd.
     curves = {trial.method: trial.summary["curve"] for trial in trials if trial.summary.get("curve")}
     folder.write(dict(zip(FILES, (*sheets, _curves(curves), _by_labels(by_labels)), strict=True)))
     return methods
+
+
+def _types_by_rules(run: StoredRun) -> tuple[Location, str]:
+    """A table by `node`, and its column of what the rules say. After `--until` only their own stage has it."""
+    if not run.record["finished"] and (verdicts := run.stage_table("rules", "verdicts")):
+        return verdicts, "type"
+    return run.table("buildings"), "rules_type"
 
 
 def _model_of(run: StoredRun) -> Location | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bfr.results.destinations import refuse_run_paths
-from bfr_core.errors import InputError
+from bfr_core.errors import InputError, raise_if_transient
 from bfr_core.store.locks import locked
 from bfr_core.store.overwriting import refuse_foreign
 from bfr_core.store.storage import Location
@@ -64,6 +64,7 @@ class OwnFiles:
             with locked(self.folder / LOCK, wait=True):
                 yield
         except OSError as error:
+            raise_if_transient(error, self.folder)
             raise InputError(f"Cannot write to {self.folder}: {error.strerror or error}") from None
 
     def _check(self, names: Iterable[str]) -> None:

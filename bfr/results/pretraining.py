@@ -15,6 +15,7 @@ from bfr_training.pretrain.pretraining import pretrained
 
 
 def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str], settings: Settings) -> None:
+    runs = [run.with_newest_graph() for run in runs]
     scheme, graph_settings = runs[0].scheme, runs[0].record["settings"]["graph"]
     for run in runs:
         if (run.scheme.classes, run.scheme.class_of) != (scheme.classes, scheme.class_of):
@@ -33,7 +34,7 @@ def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str]
         except InputError:
             raise InputError(f"{out} exists, and is no model of bfr's. Move it, or change --out.") from None
 
-    graphs = {run.folder.path: (run.context_graph(), run.labels()) for run in runs}
+    graphs = {run.result: (run.context_graph(), run.labels()) for run in runs}
     cities = (City(graph, labels, scheme) for graph, labels in graphs.values())
     with repeatable_device(settings.training) as device:
         model = pretrained(cities, scheme, settings.best, settings.training.seed, device)

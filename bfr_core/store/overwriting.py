@@ -18,7 +18,16 @@ def refuse_overlap(outputs: Collection[Location], inputs: Iterable[Location]) ->
 def refuse_foreign(path: Location, digests: Collection[str | None]) -> None:
     """Raises InputError if something is at the path, other than a file with one of the digests that bfr recorded."""
     if path.exists() and (path.is_folder() or path.digest() not in digests):
-        raise InputError(f"{path} is not as bfr wrote it, and would be replaced. Move it, or change --out.")
+        raise foreign_file(path)
+
+
+def foreign_file(path: Location) -> InputError:
+    return InputError(f"{path} is not as bfr wrote it, and would be replaced. Move it, or change --out.")
+
+
+def behind_links(path: Location) -> Location:
+    """Where the file itself lies."""
+    return Location.of(path.path) if path.is_local else path
 
 
 def is_same(one: Location, other: Location) -> bool:

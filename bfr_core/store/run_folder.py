@@ -1,30 +1,28 @@
-"""The run folder's public paths: who owns them, and how one result replaces another."""
+"""A run folder: who owns its paths, and how one result takes the place of another."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bfr_core.contracts.model_file import MODEL_FILE
-from bfr_core.errors import DISK_FULL, InputError, cause_of
+from bfr_core.errors import DISK_FULL, InputError, cause_of, raise_if_transient
 from bfr_core.store.locks import Busy, locked
-from bfr_core.store.overwriting import refuse_foreign, refuse_overlap
+from bfr_core.store.manifest import Manifest, listed_in
+from bfr_core.store.many_files import delete_files
+from bfr_core.store.overwriting import behind_links, foreign_file, refuse_foreign, refuse_overlap
+from bfr_core.store.public_copies import BARRIER, refresh_copies
+from bfr_core.store.public_links import has_links, is_link, link, remove, switch_links
+from bfr_core.store.record import RECORD, Record, is_complete, manifest_of, record_in
+from bfr_core.store.results import CURRENT, RESULT_NAME, RESULTS, Results, is_result_folder
 from bfr_core.store.storage import Location
+from bfr_core.store.work import Stage
 
-FORMAT_VERSION = 1
-RECORD = "run.json"
 REPORT = "report.html"
 OWNER_MARK = ".bfr"
-# The parts of a record that later runs and commands read.
-RECORD_PARTS: dict[str, Any] = {
-    **dict.fromkeys(("scheme", "settings", "inputs", "rows", "profile", "results"), dict),
-    **dict.fromkeys(("graph", "model", "training"), dict | None),
-    **dict.fromkeys(("rule_classes", "stages", "notes"), list),
-    **dict.fromkeys(("method", "crs"), str),
-    "finished": bool,
-}
+SWITCH = ".bfr-switch.json"  # in results/ while a switch is under way: to which result, and the paths that it changes
 
 
 def public_names(layers: Iterable[str]) -> list[str]:
@@ -42,38 +40,87 @@ class RunFolder:
         return self.root / "work"
 
     @property
+    def results(self) -> Results:
+        return Results(self.root / RESULTS)
+
+    @cached_property
     def draft(self) -> Location:
-        """Where a result is put together before it is published."""
-        return self.work / "next"
+        """Where this run writes its result, and where that stays. The first use makes it."""
+        return self.results.begin()
 
     @property
     def previous(self) -> Location:
+        """The documented path of the result before."""
         return self.work / "previous"
 
     @property
-    def record(self) -> dict[str, Any] | None:
-        return _record_in(self.root)
+    def _format_1_draft(self) -> Location:
+        return self.work / "next"
+
+    @property
+    def record(self) -> Record | None:
+        """Of the standing result. A copy of the folder that dropped the links has it only in `results/`."""
+        if (self.root / RECORD).exists():
+            return record_in(self.root)
+        return next((record for record in reversed(self.results.records()) if "beside" not in record), None)
 
     @property
     def is_half_published(self) -> bool:
-        return _record_in(self.draft) is not None
+        """Whether a run of format 1 was killed while it moved its files into place."""
+        return record_in(self._format_1_draft) is not None and "result" not in (record_in(self.root) or {})
 
-    def whole_record(self) -> dict[str, Any] | None:
+    def whole_record(self) -> Record | None:
         """The record, or None if there is none. Raises InputError if it is damaged."""
-        record = self.record
-        if record is None and not (self.root / RECORD).exists():
+        has_record, record = (self.root / RECORD).exists(), self.record
+        if record is None and not has_record:
             return None
-        if record is None or not all(isinstance(record.get(name, ()), kind) for name, kind in RECORD_PARTS.items()):
+        if record is None or not is_complete(record):
             raise InputError(
                 f"{self.root / RECORD} is damaged, or is not as bfr wrote it. Restore it, or run into a new folder."
             )
+        return record
+
+    def files_of(self, record: Record) -> Location:
+        """The folder in which the files of the standing result lie."""
+        return self.results / record["result"] if self.results.holds(record) else self.root
+
+    def graphs_beside(self, record: Record) -> list[Record]:
+        """What `--until` has built since the standing result, which it left as it is. The newest comes last."""
+        name = self.results.name_of(record)
+        return [other for other in self.results.records() if other.get("beside") == name]
+
+    @property
+    def stages_in_use(self) -> list[str]:
+        """The folders in `work/` of the standing result, and of a graph beside it."""
+        records = [standing, *self.graphs_beside(standing)] if (standing := self.record) else []
+        return [stage for record in records for stage in record["stages"]]
+
+    def confirm(self, fingerprint: str) -> Record | None:
+        """The standing record, if it is the finished and undamaged result of a run with this fingerprint.
+
+        That run then counts as the latest, so a graph that `--until` built in between is dropped.
+        """
+        record = self.whole_record()
+        if not record or not record["finished"] or record.get("fingerprint") != fingerprint:
+            return None
+        if (self.results / SWITCH).exists() or not (self.root / RECORD).exists():
+            return None
+        manifest = manifest_of(record)
+        for place in {self.root, self.files_of(record)}:
+            if manifest.matching(listed_in(place, manifest.tops)) != manifest.digests.keys():
+                return None
+        stages = (Stage(self.work / name) for name in record["stages"])
+        if any(stage.folder.exists() and not stage.done for stage in stages):  # exports read them too
+            return None
+        for graph in self.graphs_beside(record):
+            self.results.retire(self.results / graph["result"])
         return record
 
     def check_writable(self) -> None:
         """Of a folder on this machine. An object store says so only when it is written to."""
         if not self.root.is_local:
             return
-        for folder in (Path(self.root.path), Path(self.work.path)):
+        for folder in (Path(self.root.path), Path(self.work.path), Path(self.results.folder.path)):
             nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
             if nearest != folder and not nearest.is_dir():
                 raise InputError(f"{nearest} is a file. --out takes a folder.")
@@ -84,22 +131,25 @@ class RunFolder:
         """Refuse a folder in which writing `outputs` would touch an input, or a file that bfr did not write."""
         if self.root.exists() and not self.root.is_folder():
             raise InputError(f"{self.root} is a file. --out takes a folder.")
+        if is_result_folder(self.root):
+            raise InputError(f"{self.root} is one result of a run folder. Give --out the run folder, or another.")
         if (self.root / RECORD).exists() and self.record is None:
             refuse_foreign(self.root / RECORD, ())
         if self.work.exists() and not (self.work / OWNER_MARK).exists() and (self.work.files() or self.work.children()):
             refuse_foreign(self.work, ())
+        if not self.results.folder.is_folder():
+            refuse_foreign(self.results.folder, ())
 
-        written = self.record["outputs"] if self.record else {}
-        replaced = [self.root / name for name in sorted({*outputs, *(name.split("/")[0] for name in written)})]
-        refuse_overlap([self.work, *replaced], inputs)
-        if not contents or self.is_half_published:
-            return  # another run may be publishing, or was killed at it: `claim` looks again under the lock
-        for file in (file for path in replaced for file in path.files()):
-            refuse_foreign(file, [written.get(file.relative_to(self.root))])
+        tops = self._tops_with(outputs)
+        replaced = [self.work, self.results / CURRENT, *self.results.folders(), *(self.root / top for top in tops)]
+        refuse_overlap(replaced, inputs)
+        # Another run may be switching, or was killed at it: `claim` looks again under the lock.
+        if contents and not self.is_half_published and not (self.results / SWITCH).exists():
+            self._refuse_foreign_files(tops)
 
     @contextmanager
     def claim(self, outputs: Iterable[str], inputs: Iterable[Location]) -> Iterator[Callable[[], None]]:
-        """Yields a check that the folder is still this run's."""
+        """Completes any switch that was cut short. Yields a check that the folder is still this run's."""
         self.check(outputs, inputs, contents=False)
         with ExitStack() as held:
             try:
@@ -109,57 +159,124 @@ class RunFolder:
             except Busy:
                 raise InputError(f"Another run is writing to {self.root}. Wait for it, or change --out.") from None
             except OSError as error:
+                raise_if_transient(error, self.root)
                 if error.errno in DISK_FULL:
                     raise
                 raise InputError(f"Cannot write to {self.root}: {cause_of(error)}. Change --out.") from None
-            if self.is_half_published:
-                self._swap()
+            self._recover()
             self.check(outputs, inputs)
-            self.draft.delete()
-            yield still_held
+            self._clear()
+            try:
+                yield still_held
+            finally:
+                if draft := vars(self).pop("draft", None):
+                    with suppress(OSError):  # it must not hide why the run ends, and the next run clears it too
+                        self.results.abandon(draft)
 
-    def publish(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Replace the public result with the draft. The old one is first kept, whole, in `work/previous`."""
-        outputs = {file.relative_to(self.draft): file.digest() for file in self.draft.files()}
-        self.check({name.split("/")[0] for name in outputs}, [])  # a long run gives the user time to save a file here
-        record = {"product": "bfr", "format_version": FORMAT_VERSION, **record, "outputs": outputs}
-        (self.previous / RECORD).delete()
-        self.previous.delete()
-        if old := self.record:
-            for name in (*old["outputs"], RECORD):
-                if (self.root / name).exists():
-                    (self.root / name).link_to(self.previous / name)
-        (self.draft / RECORD).write_json(record)
-        self._swap()
+    def publish(self, record: Record) -> Record:
+        """Switch to the draft, and return its record as stored. The result before stays, and older ones are cleared."""
+        manifest, standing = Manifest.take(listed_in(self.draft)), self.record
+        tops = self._tops_with(manifest.tops)
+        self._refuse_foreign_files(tops)  # a long run gives the user time to save a file here
+        previous = standing and self.results.adopt(standing, self.root)
+        record = self.results.seal(self.draft, record, manifest, previous or None)
+        self._switch(record, tops)
+        self._clear()
         return record
 
-    def _swap(self) -> None:
-        """The old record goes first and the new one comes last. Cut short, it can simply be run again."""
-        (self.root / RECORD).delete()
-        old, new = ((_record_in(folder) or {"outputs": {}})["outputs"] for folder in (self.previous, self.draft))
-        for name in new:
-            if (self.draft / name).exists():
-                (self.draft / name).move_to(self.root / name)
-        for name in old.keys() - new.keys():
-            (self.root / name).delete()
-        for folder in sorted({parent for name in old for parent in Path(name).parents[:-1]}, reverse=True):
-            if not (self.root / folder.as_posix()).children():
-                (self.root / folder.as_posix()).delete()
-        (self.draft / RECORD).move_to(self.root / RECORD)
-        self.draft.delete()
+    def publish_beside(self, record: Record) -> Record:
+        """Keep the draft, which holds a graph, beside the standing result. Returns its record as stored."""
+        standing = self.record
+        assert standing
+        beside = {"beside": self.results.name_of(standing)}
+        record = self.results.seal(self.draft, record | beside, Manifest.take(listed_in(self.draft)), None)
+        self._clear()
+        return record
 
+    def _tops_with(self, outputs: Iterable[str]) -> list[str]:
+        """The documented paths that a switch to these outputs changes."""
+        standing = self.record
+        return sorted({*outputs, *(manifest_of(standing).tops if standing else ())})
 
-def _record_in(folder: Location) -> dict[str, Any] | None:
-    if not (folder / RECORD).exists() or (folder / RECORD).is_folder():
-        return None
-    try:
-        record = (folder / RECORD).read_json()
-    except (FileNotFoundError, ValueError):  # any other fault must not pass for a folder with no result
-        return None
-    if not isinstance(record, dict) or record.get("product") != "bfr":
-        return None
-    if not isinstance(record.get("format_version"), int):
-        return None
-    if record["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{folder} was written by a later version of bfr. Upgrade, or change --out.")
-    return record if isinstance(record.get("outputs"), dict) else None
+    def _refuse_foreign_files(self, tops: Collection[str]) -> None:
+        """A copy may still be that of an earlier result, so a file is bfr's if any record here has it."""
+        places = self.root, self._format_1_draft, self.previous
+        records = [*reversed(self.results.records()), *filter(None, map(record_in, places))]
+        checked = [listed_in(self.root, tops)]
+        if not is_link(current := self.results / CURRENT):  # as in a copy of the folder that followed the links
+            files = listed_in(current)
+            if record := record_in(current):
+                records.append(record)
+                del files[RECORD]
+            checked.append(files)
+        elif not RESULT_NAME.fullmatch(Path(current.path).readlink().name):
+            raise foreign_file(current)
+        for files in checked:
+            files = {name: listed for name, listed in files.items() if listed.file.name != BARRIER}
+            for record in records:
+                matching = manifest_of(record).matching(files)
+                files = {name: listed for name, listed in files.items() if name not in matching}
+            if files:
+                raise foreign_file(behind_links(files[min(files)].file))
+
+    def _recover(self) -> None:
+        if (self.results / SWITCH).exists():
+            switch = (self.results / SWITCH).read_json()
+            if record := self.results.record(switch["result"]):
+                self._refuse_foreign_files(switch["paths"])
+                self._switch(record, switch["paths"])
+            (self.results / SWITCH).delete()
+        elif self.is_half_published:
+            self._complete_format_1()
+        (self._format_1_draft / RECORD).delete()
+        self._format_1_draft.delete()
+
+    def _complete_format_1(self) -> None:
+        """The old result is whole in `work/previous`. Each file of the new one is in `work/next`, or in place."""
+        old, new = record_in(self.previous), record_in(self._format_1_draft)
+        assert new
+        tops = sorted({top for record in filter(None, (old, new)) for top in manifest_of(record).tops})
+        self._refuse_foreign_files(tops)
+        previous = self.results.adopt(old, self.previous) if old else None
+        record = self.results.record(self.results.adopt(new, self.root, self._format_1_draft, previous=previous))
+        assert record
+        self._switch(record, tops)
+
+    def _switch(self, record: Record, tops: Collection[str]) -> None:
+        """Cut short, it can simply be run again."""
+        name, previous = record["result"], record["previous"]
+        (self.results / SWITCH).write_json({"result": name, "paths": list(tops)})
+        if has_links(self.results.folder):
+            is_switched = (record_in(self.root) or {}).get("result") == name
+            switch_links(self.root, tops, name if is_switched else previous, name)
+        else:
+            (self.root / RECORD).write_json(record)
+            refresh_copies(self.results / name, self.root, tops)
+            if is_link(current := self.results / CURRENT):  # from a folder that had links. It would go stale.
+                remove(current)
+            delete_files(current, listed_in(current))
+        self._show_previous(previous)
+        (self.results / SWITCH).delete()
+
+    def _show_previous(self, name: str | None) -> None:
+        record = self.results.record(name)
+        if not is_link(self.previous):
+            (self.previous / RECORD).delete()
+        if not record:
+            remove(self.previous)
+        elif has_links(self.results.folder) and has_links(self.work):
+            if not is_link(self.previous):
+                remove(self.previous)
+            target = f"{RESULTS}/{name}"
+            link(self.previous, f"{self.root.path}/{target}" if is_link(self.work) else f"../{target}")
+        else:
+            if is_link(self.previous):
+                remove(self.previous)
+            tops = manifest_of(record).tops | {child.name for child in self.previous.children()}
+            refresh_copies(self.results / record["result"], self.previous, tops)
+            (self.previous / RECORD).write_json(record)
+
+    def _clear(self) -> None:
+        standing = self.record or {}
+        graphs = self.graphs_beside(standing)[-1:] if standing else []
+        self.results.clear(keep=[standing.get("result"), standing.get("previous"), *(g["result"] for g in graphs)])

@@ -1,7 +1,7 @@
 """A published run folder, as the commands that follow a run read it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from typing import Any
 
@@ -10,53 +10,72 @@ import pyarrow as pa
 from bfr_core.contracts.features import FEATURE_VERSION
 from bfr_core.contracts.schemas import labels_in
 from bfr_core.errors import InputError
-from bfr_core.store.run_folder import RECORD, RunFolder
+from bfr_core.store.manifest import listed_in
+from bfr_core.store.record import RECORD, manifest_of
+from bfr_core.store.results import RESULTS, is_result_folder
+from bfr_core.store.run_folder import RunFolder
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage
 from bfr_core.taxonomy.schemes import BUILT_IN, OTHER, Scheme
 
+TABLES = ("buildings.parquet", "pois.parquet", "graph")
+
 
 @dataclass(frozen=True)
 class StoredRun:
-    folder: Location
+    folder: Location  # as the user named it
     record: dict[str, Any]
     work: Location
     just_written: bool = False  # by this process, so that its stages need no check for damage
+    lies_in: Location | None = None  # where the result's files are, if not in the folder itself
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "StoredRun":
-        """Raises InputError if the folder holds no result, or a damaged one."""
+        """A run folder's standing result, or one of those in its `results/`. It stays that one whatever runs follow.
+
+        Raises InputError if the folder holds no result, or a damaged one.
+        """
         folder = RunFolder(Location.of(fspath(path)))
         if (record := folder.whole_record()) is None:
             if folder.is_half_published and (folder.previous / RECORD).exists():
                 return cls.open(str(folder.previous))
             raise InputError(f"{folder.root} holds no result of bfr's. Give the folder that `bfr run --out` named.")
-        run = cls(folder.root, record, folder.work)
-        run._require_undamaged()
-        return run
-
-    def _require_undamaged(self) -> None:
-        """A table may be absent as a whole, since only some commands need it."""
-        written = self.record["outputs"]
-        for table in ("buildings.parquet", "pois.parquet", "graph"):
-            present = {file.relative_to(self.folder): file.digest() for file in (self.folder / table).files()}
-            expected = {name: digest for name, digest in written.items() if name.partition("/")[0] == table}
-            if present and expected and present != expected:
-                name = min(name for name, _ in present.items() ^ expected.items())
-                raise InputError(
-                    f"{self.folder / name} is damaged, missing or edited. "
-                    f"Restore it, or move {self.folder / table} away and repeat the run."
-                )
+        work = _run_folder_of(folder.root).work
+        return cls(folder.root, record, work, lies_in=folder.files_of(record))._undamaged()
 
     @property
     def result(self) -> Location:
         """Where this result's files lie."""
-        return self.folder
+        return self.lies_in or self.folder
+
+    def _undamaged(self) -> "StoredRun":
+        """A table may be absent as a whole, since only some commands need it."""
+        manifest = manifest_of(self.record)
+        files = listed_in(self.result, manifest.tops & set(TABLES))
+        if faults := manifest.faults(files, tops={name.partition("/")[0] for name in files}):
+            name = min(faults)
+            raise InputError(
+                f"{self.result / name} is damaged, missing or edited. "
+                f"Restore it, or move {self.result / name.partition('/')[0]} away and repeat the run."
+            )
+        return self
 
     def previous(self) -> "StoredRun":
-        if not (RunFolder(self.folder).previous / RECORD).exists():
+        """The result before. One that does not lie in `results/` has it in `work/previous`."""
+        folder = _run_folder_of(self.folder)
+        earlier: Location | None = folder.previous
+        if folder.results.holds(self.record):
+            earlier = folder.results / name if (name := self.record["previous"]) else None
+        if not earlier or not (earlier / RECORD).exists():
             raise InputError(f"There is no earlier result beside the one in {self.folder}. Name two folders.")
-        return StoredRun.open(str(RunFolder(self.folder).previous))
+        return StoredRun.open(str(earlier))
+
+    def with_newest_graph(self) -> "StoredRun":
+        """The unfinished result that `--until` has left beside this one, if there is one. Else this one."""
+        folder = RunFolder(self.folder)
+        if not (newer := folder.graphs_beside(self.record)):
+            return self
+        return replace(self, record=newer[-1], lies_in=folder.results / newer[-1]["result"])._undamaged()
 
     @property
     def scheme(self) -> Scheme:
@@ -70,9 +89,9 @@ class StoredRun:
         return self.scheme.types if f"probability_{OTHER}" in columns else self.scheme.classes
 
     def table(self, name: str) -> Location:
-        if not (self.folder / f"{name}.parquet").exists():
+        if not (self.result / f"{name}.parquet").exists():
             raise InputError(f"{self.folder} has no {name}.parquet. It needs a finished run with {name}.")
-        return self.folder / f"{name}.parquet"
+        return self.result / f"{name}.parquet"
 
     def stage_table(self, stage: str, name: str) -> Location | None:
         for folder in self.record["stages"]:
@@ -83,9 +102,9 @@ class StoredRun:
         return None
 
     def graph(self) -> Location:
-        if not (self.folder / "graph").files():
+        if not (self.result / "graph").files():
             raise InputError(f"{self.folder} has lost its graph. Repeat the run.")
-        return self.folder / "graph"
+        return self.result / "graph"
 
     def crs_of(self, name: str) -> dict[str, Any]:
         return json.loads(self.table(name).dataset().schema.metadata[b"geo"])["columns"]["geometry"]["crs"]
@@ -103,3 +122,8 @@ class StoredRun:
         if len(table["label"].unique()) < 2:
             raise InputError(f"{self.folder} needs labels of two classes or more. Run it with --labels.")
         return table
+
+
+def _run_folder_of(folder: Location) -> RunFolder:
+    is_one_result = is_result_folder(folder) and folder.parent.name == RESULTS
+    return RunFolder(folder.parent.parent if is_one_result else folder)

@@ -10,11 +10,12 @@ from typing import Any
 from pyarrow import ArrowInvalid
 
 from bfr_core.errors import InputError
-from bfr_core.store.storage import Location
+from bfr_core.store.manifest import Manifest, listed_in
+from bfr_core.store.storage import Listed, Location
 
 Summary = dict[str, Any]
 MARK = "stage.json"
-CONTENTS = "stage_contents"  # in the mark, beside the summary
+CONTENTS, SIZES = "stage_contents", "stage_sizes"  # in the mark, beside the summary
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,21 @@ class Stage:
 
     @property
     def done(self) -> bool:
-        """Whether it finished, and its summary and files are still as they were then. This reads them all."""
-        mark = self._mark()
-        return mark is not None and CONTENTS in mark and mark.pop(CONTENTS) == self._contents(mark)
+        """Whether it finished, and its summary and files are still as they were then."""
+        return self._is_as_written(by_size=False)
 
     @property
     def summary(self) -> Summary:
-        return {name: value for name, value in (self / MARK).read_json().items() if name != CONTENTS}
+        return {name: value for name, value in (self / MARK).read_json().items() if name not in (CONTENTS, SIZES)}
 
-    def require_undamaged(self) -> None:
-        """For a reader that cannot redo the stage. Where it lists no contents, its tables must at least open."""
+    def require_undamaged(self, *, by_size: bool = False) -> None:
+        """For a reader that cannot redo the stage. Where it lists no contents, its tables must at least open.
+
+        `by_size` spares a process that needs only some of the files from reading them all.
+        """
         mark = self._mark()
         if mark and CONTENTS in mark:
-            is_whole = self.done
+            is_whole = self._is_as_written(by_size=by_size)
         else:
             files = self.folder.files()
             is_garbled = mark is None and (self / MARK).exists()
@@ -57,7 +60,19 @@ class Stage:
     def finish(self, summary: Summary) -> None:
         """The summary comes last: it is what marks the stage as done."""
         stored = json.loads(json.dumps(summary))
-        (self / MARK).write_json(stored | {CONTENTS: self._contents(stored)})
+        manifest = Manifest.take(self._files())
+        contents = {**manifest.digests, MARK: _digest_of(stored)}
+        (self / MARK).write_json(stored | {CONTENTS: contents, SIZES: manifest.sizes})
+
+    def _is_as_written(self, *, by_size: bool) -> bool:
+        mark = self._mark() or {}
+        digests, sizes = mark.pop(CONTENTS, None), mark.pop(SIZES, {})
+        if not isinstance(digests, dict) or not isinstance(sizes, dict) or digests.pop(MARK, "") != _digest_of(mark):
+            return False
+        return not Manifest(dict.fromkeys(digests) if by_size and sizes else digests, sizes).faults(self._files())
+
+    def _files(self) -> dict[str, Listed]:
+        return {name: listed for name, listed in listed_in(self.folder).items() if name != MARK}
 
     def _mark(self) -> Summary | None:
         try:
@@ -65,11 +80,6 @@ class Stage:
         except ValueError:
             return None
         return mark if isinstance(mark, dict) else None
-
-    def _contents(self, summary: Summary) -> dict[str, str]:
-        """The SHA-256 of each file, which also tells of damage that leaves its size as it was."""
-        digests = {file.relative_to(self.folder): file.digest() for file in self.folder.files()}
-        return digests | {MARK: hashlib.sha256(json.dumps(summary).encode()).hexdigest()}
 
 
 def fingerprint_of(value: object) -> str:
@@ -82,6 +92,10 @@ def clear_stages(work: Location, *, keep: Collection[str], named: str = "[a-z]+"
         if re.fullmatch(named + "-[0-9a-f]{16}", folder.name) and folder.name not in keep:
             (folder / MARK).delete()  # first, so that a kill cannot leave half a stage that counts as done
             folder.delete()
+
+
+def _digest_of(summary: Summary) -> str:
+    return hashlib.sha256(json.dumps(summary).encode()).hexdigest()
 
 
 def _opens(file: Location) -> bool:

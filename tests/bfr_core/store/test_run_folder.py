@@ -1,14 +1,43 @@
+import errno
+import json
+import os
+import shutil
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
+from threading import Lock
 
 import pytest
 
 from bfr_core.errors import InputError
+from bfr_core.store.public_copies import BARRIER
 from bfr_core.store.run_folder import RunFolder
 from bfr_core.store.storage import Location
+from bfr_core.store.stored_run import StoredRun
+from bfr_core.store.work import Stage
+from tests.support.publisher import BLANK_RECORD
 
 OUTPUTS = ["buildings.parquet", "graph"]
-OLD = {"buildings.parquet": "old", "pois.parquet": "old", "graph/nodes/tile=a/0": "old"}
-NEW = {"buildings.parquet": "new", "graph/nodes/tile=b/0": "new"}
+OLD = {"buildings.parquet": "old", "pois.parquet/0": "old", "pois.parquet/1": "old", "graph/nodes/tile=a/0": "old"}
+NEW = {"buildings.parquet/0": "new", "buildings.parquet/1": "new", "graph/nodes/tile=b/0": "new", "model.npz": "new"}
+NEWER = {"buildings.parquet": "newer", "graph/nodes/tile=b/0": "newer"}
+
+
+def refuse_links(monkeypatch):
+    """As exFAT does."""
+
+    def refuse(*_, **__):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    for kind in ("symlink", "link"):
+        monkeypatch.setattr(os, kind, refuse)
+
+
+@pytest.fixture(params=["links", "copies"])
+def has_links(request, monkeypatch):
+    if request.param == "copies":
+        refuse_links(monkeypatch)
+    return request.param == "links"
 
 
 def write(root, files):
@@ -17,95 +46,258 @@ def write(root, files):
         (root / name).write_text(text)
 
 
+def run_folder(root):
+    return RunFolder(Location.of(str(root)))
+
+
 def publish(root, files, inputs=()):
-    folder = RunFolder(Location.of(str(root)))
-    with folder.claim(OUTPUTS, [Location.of(str(path)) for path in inputs]):
-        write(root / "work/next", files)
-        folder.publish({})
+    with (folder := run_folder(root)).claim(OUTPUTS, [Location.of(str(path)) for path in inputs]):
+        write(Path(folder.draft.path), files)
+        return folder.publish(BLANK_RECORD)
+
+
+def publish_in_format_1(root, files):
+    write(root, files | {"work/.bfr": ""})
+    outputs = {name: Location.of(str(root / name)).digest() for name in files}
+    (root / "run.json").write_text(
+        json.dumps(BLANK_RECORD | {"product": "bfr", "format_version": 1, "outputs": outputs})
+    )
+
+
+def half_publish_in_format_1(root, files):
+    """Killed after the first of the new files had taken its place."""
+    publish_in_format_1(root / "work/previous", files)
+    publish_in_format_1(root / "work/next", NEWER)
+    write(root, files | {"work/.bfr": ""})
+    (root / "work/next/buildings.parquet").replace(root / "buildings.parquet")
+
+
+def publish_and_copy(root, files):
+    publish(original := root.with_name(f"{root.name}-original"), NEWER)
+    publish(original, files)
+    shutil.copytree(original, root)
 
 
 def public(root):
-    files = {str(path.relative_to(root)): path for path in root.rglob("*") if path.is_file()}
-    return {name: path.read_text() for name, path in files.items() if not name.startswith(("work", "run.json"))}
+    """The files that a user finds, through any links, outside `work/` and `results/`."""
+    root = Path(str(root))
+    paths = [Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names]
+    files = {str(path.relative_to(root)): path for path in paths if path.exists() and ".draft" not in str(path)}
+    ours = ("work", "results", "run.json", ".bfr")
+    return {name: path.read_text() for name, path in files.items() if not name.startswith(ours)}
 
 
-def test_a_result_replaces_the_last_and_spares_other_files(tmp_path):
-    publish(tmp_path, OLD)
-    theirs = {"notes.txt": "mine", "graph/.DS_Store": "mine"}
+def test_a_result_replaces_the_last_and_spares_other_files(tmp_path, has_links):
+    first = publish(tmp_path, OLD)
+    theirs = {"notes.txt": "mine", "current": "mine", "results/methods.csv": "mine", "graph/.DS_Store": "mine"}
     write(tmp_path, theirs)
+    kept = {(tmp_path / name).resolve() for name in theirs}
+    slow_reader = StoredRun.open(tmp_path)
     publish(tmp_path, NEW)
-    assert public(tmp_path) == NEW | theirs
-    assert public(tmp_path / "work/previous") == OLD
+    assert public(tmp_path).items() - theirs.items() == NEW.items()
+    assert public(tmp_path / "work/previous").items() - theirs.items() == OLD.items()
+    assert slow_reader.table("buildings").read_bytes() == b"old"
+    assert StoredRun.open(tmp_path).previous().record == first
     assert not (tmp_path / "graph/nodes/tile=a").exists()
+    assert not os.path.lexists(tmp_path / "pois.parquet")
+    assert (tmp_path / "graph").is_symlink() == has_links
+
+    for _ in range(2):
+        publish(tmp_path, NEWER)
+    assert len(list(tmp_path.glob("results/0*/run.json"))) == 2
+    assert not list(tmp_path.glob("results/0*/pois.parquet"))
+    assert {file.read_text() for file in kept} == {"mine"}
 
 
-@pytest.mark.parametrize("after_a_run", [False, True])
-@pytest.mark.parametrize("name", ["buildings.parquet", "run.json", "graph/nodes/mine.txt"])
-def test_someone_elses_file_is_never_replaced(tmp_path, name, after_a_run):
-    if after_a_run:
-        publish(tmp_path, OLD)
-    write(tmp_path, {name: "{}"})
-    with pytest.raises(InputError, match=name):
+@pytest.mark.usefixtures("has_links")
+def test_an_old_result_is_cleared_but_for_what_the_user_edited_or_added(tmp_path):
+    first = tmp_path / "results" / publish(tmp_path, OLD)["result"]
+    publish(tmp_path, NEW)
+    write(first, theirs := {"pois.parquet/1": "odd", "notes.txt": "mine"})
+    publish(tmp_path, NEWER)
+    assert public(first) == theirs
+
+
+@pytest.mark.usefixtures("has_links")
+@pytest.mark.parametrize("before", [None, publish, publish_in_format_1, publish_and_copy])
+@pytest.mark.parametrize("name", ["buildings.parquet", "run.json", "graph/nodes/mine.txt", "results/current/graph/a"])
+def test_someone_elses_file_is_never_replaced(tmp_path, name, before):
+    root = tmp_path / "run"
+    if before:
+        before(root, OLD)
+    write(root, {name: "odd"})
+    with pytest.raises(InputError, match=f"{name.removeprefix('results/current')} is not as bfr wrote it"):
+        publish(root, NEW)
+    assert (root / name).read_text() == "odd"
+
+
+@pytest.mark.parametrize("name", ["work/next/thesis.txt", "results"])
+def test_someone_elses_work_or_results_is_left_alone(tmp_path, name):
+    write(tmp_path, {name: "mine"})
+    with pytest.raises(InputError, match=f"/{name.partition('/')[0]} is not as bfr wrote it"):
         publish(tmp_path, NEW)
-    assert (tmp_path / name).read_text() == "{}"
 
 
-def test_someone_elses_work_folder_is_left_alone(tmp_path):
-    write(tmp_path, {"work/next/thesis.txt": "mine"})
-    with pytest.raises(InputError, match="work"):
-        publish(tmp_path, NEW)
-
-
-@pytest.mark.parametrize("given", ["buildings.parquet", "pois.parquet", "work/previous/x", "."])
+@pytest.mark.usefixtures("has_links")
+@pytest.mark.parametrize("given", ["buildings.parquet", "pois.parquet", "work/previous/x", "results", "."])
 def test_an_input_is_never_replaced_even_if_bfr_wrote_it(tmp_path, given):
-    publish(tmp_path, OLD)
+    for _ in range(2):
+        publish(tmp_path, OLD)
     with pytest.raises(InputError, match="is an input"):
         publish(tmp_path, NEW, [tmp_path / given])
     assert public(tmp_path) == OLD
 
 
+def test_no_run_goes_into_a_result(tmp_path):
+    publish(tmp_path, OLD)
+    with pytest.raises(InputError, match="is one result of a run folder"):
+        publish(tmp_path / "results/current", NEW)
+
+
 def test_a_garbled_draft_is_not_published(tmp_path):
-    for _ in range(2):
-        publish(tmp_path, OLD)
+    publish_in_format_1(tmp_path, OLD)
     write(tmp_path, {"work/next/run.json": '{"product": "b'})
-    with RunFolder(Location.of(str(tmp_path))).claim(OUTPUTS, []):
+    with run_folder(tmp_path).claim(OUTPUTS, []):
         assert public(tmp_path) == OLD
 
 
 def test_a_folder_below_a_file_is_refused_without_writing(tmp_path):
-    RunFolder(Location.of(str(tmp_path / "new/out"))).check_writable()
+    run_folder(tmp_path / "new/out").check_writable()
     assert not list(tmp_path.iterdir())
     write(tmp_path, {"new": "mine"})
     with pytest.raises(InputError, match="new is a file"):
-        RunFolder(Location.of(str(tmp_path / "new/out"))).check_writable()
+        run_folder(tmp_path / "new/out").check_writable()
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with RunFolder(Location.of(str(tmp_path))).claim(OUTPUTS, []), pytest.raises(InputError, match="Another run"):
+    with run_folder(tmp_path).claim(OUTPUTS, []), pytest.raises(InputError, match="Another run"):
         publish(tmp_path, NEW)
 
 
-def test_cut_short_at_any_rename_the_record_never_stands_over_a_mixture(tmp_path, monkeypatch):
-    move = Location.move_to
-    for last in count():
-        root, moves = tmp_path / str(last), count()
-        publish(root, OLD)
+def leaving_out(is_left_out):
+    def ignore(folder, names):
+        return [name for name in names if is_left_out(Path(folder, name))]
 
-        def failing(source, target, last=last, moves=moves):
-            if next(moves) == last:
-                raise KeyboardInterrupt
-            move(source, target)
+    return lambda source, target: shutil.copytree(source, target, ignore=ignore)
 
-        with monkeypatch.context() as patch:
-            patch.setattr(Location, "move_to", failing)
-            try:
-                publish(root, NEW)
-                break
-            except KeyboardInterrupt:
-                pass
-        assert public(root if (root / "run.json").exists() else root / "work/previous") == OLD
-        assert (root / "buildings.parquet").exists()
-        with RunFolder(Location.of(str(root))).claim(OUTPUTS, []):
-            assert (root / "run.json").exists()
-            assert public(root) == (NEW if last else OLD)
-    assert last > len(NEW) + 1
+
+def through_zip(source, target):
+    shutil.unpack_archive(shutil.make_archive(target, "zip", source), target)
+
+
+COPIES = {
+    "with its links": lambda source, target: shutil.copytree(source, target, symlinks=True),
+    "following its links": shutil.copytree,
+    "dropping its links": leaving_out(Path.is_symlink),
+    "of the documented paths": leaving_out(lambda path: path.name in ("results", "work")),
+    "through zip": through_zip,
+}
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize("to_exfat", [False, True])
+def test_a_copy_opens_and_takes_a_new_run(tmp_path, copy, to_exfat, monkeypatch):
+    original, copied = tmp_path / "original", tmp_path / "copied"
+    publish(original, NEWER)
+    publish(original, OLD)
+    COPIES[copy](original, copied)
+    shutil.rmtree(original)
+    if to_exfat:
+        refuse_links(monkeypatch)
+    assert public(StoredRun.open(copied).result) == OLD
+    publish(copied, NEW)
+    assert (public(copied), public(copied / "work/previous")) == (NEW, OLD)
+    assert public(StoredRun.open(copied).previous().result) == OLD
+    assert public(copied / "results/current") == ({} if to_exfat else NEW)
+
+
+def test_work_may_be_on_another_disk(tmp_path, monkeypatch):
+    root, disk = tmp_path / "run", tmp_path / "far/away"
+    half_publish_in_format_1(root, OLD)
+    disk.parent.mkdir()
+    (root / "work").rename(disk)
+    (root / "work").symlink_to(disk)
+
+    def on_one_disk(call):
+        def checked(source, target, *more, **options):
+            ends = (Path(getattr(end, "path", end)).parent.resolve() for end in (source, target))
+            if len({end.is_relative_to(disk) for end in ends}) > 1:
+                raise OSError(errno.EXDEV, "Invalid cross-device link")
+            return call(source, target, *more, **options)
+
+        return checked
+
+    for owner, name in ((os, "link"), (os, "rename"), (os, "replace"), (Location, "move_to")):
+        monkeypatch.setattr(owner, name, on_one_disk(getattr(owner, name)))
+    publish(root, NEW)
+    assert (public(root), public(root / "work/previous")) == (NEW, NEWER)
+
+
+def test_a_file_is_read_once_unless_it_changes(tmp_path, monkeypatch):
+    read, digest = [], Location.digest
+    monkeypatch.setattr(Location, "digest", lambda file: read.append(file.name) or digest(file))
+    write(tmp_path, {"stage/part": "rows"})
+    os.utime(tmp_path / "stage/part", (1, 1))
+    (stage := Stage(Location.of(str(tmp_path / "stage")))).finish({})
+    with (folder := run_folder(tmp_path / "run")).claim(OUTPUTS, []):
+        (stage / "part").link_to(folder.draft / "graph/part")
+        folder.publish(BLANK_RECORD | {"fingerprint": "same"})
+    assert stage.done
+    assert folder.confirm("same") == StoredRun.open(tmp_path / "run").record
+    assert read == ["part"]
+    write(tmp_path, {"stage/part": "rats"})
+    stage.require_undamaged(by_size=True)
+    assert not stage.done
+    assert folder.confirm("same") is None
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(step, patch):
+    """From that change to the filesystem on, none takes place."""
+    steps, turn = count(), Lock()
+
+    def mortal(call):
+        def checked(path, *more):
+            with turn:
+                if os.path.lexists(getattr(path, "path", path)) and next(steps) >= step:
+                    raise Killed
+            return call(path, *more)
+
+        return checked
+
+    for owner, name in ((Path, "replace"), (Path, "rename"), (Location, "move_to"), (Location, "delete")):
+        patch.setattr(owner, name, mortal(getattr(owner, name)))
+
+
+def table_in(files, top):
+    return {name: text for name, text in files.items() if name.partition("/")[0] == top}
+
+
+@pytest.mark.parametrize("before", [publish, publish_in_format_1, half_publish_in_format_1, publish_and_copy])
+def test_killed_at_any_step_a_whole_result_stands_and_the_next_run_goes_on(tmp_path, monkeypatch, before, has_links):
+    before(tmp_path / "start", OLD)
+    last = NEWER if before is half_publish_in_format_1 else OLD
+    for step in count():
+        root, is_done = shutil.copytree(tmp_path / "start", tmp_path / str(step), symlinks=True), False
+        with monkeypatch.context() as patch, suppress(Killed):
+            kill_at(step, patch)
+            is_done = publish(root, NEW)
+        standing, shown = public(StoredRun.open(root).result), public(root)
+        assert standing in (OLD, last, NEW)
+        if before is not half_publish_in_format_1:
+            assert json.loads((root / "run.json").read_text())["outputs"].keys() == standing.keys()
+            assert not has_links or shown == standing or (before is not publish and shown.items() < OLD.items())
+            for top in ("buildings.parquet", "pois.parquet", "graph"):
+                table = table_in(shown, top)
+                assert table in ({}, table_in(OLD, top), table_in(NEW, top)) or any(BARRIER in name for name in table)
+        with run_folder(root).claim(OUTPUTS, []):
+            assert public(root) == public(StoredRun.open(root).result) in (last, NEW)
+            assert public(root) == NEW or standing != NEW
+            assert public(root) == last or public(root / "work/previous") == last
+        assert len(list(root.glob("results/0*"))) <= 2
+        if is_done:
+            break
+    assert step > len(NEW)
