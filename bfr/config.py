@@ -32,7 +32,11 @@ def load_settings(config: str | os.PathLike[str] | None, options: Mapping[str, A
         in_file = any(name[: len(key)] == key for name in from_file.keys() - from_options.keys())
         raise InputError(f"{config}: {message}" if in_file else message) from None
     _require_files(settings)
-    return settings
+    if not settings.overture:
+        return settings
+    from bfr.inputs.overture import with_overture  # the readers are slow to import
+
+    return with_overture(settings)
 
 
 def layer_settings(name: str, paths: object, options: Mapping[str, Any]) -> LabelSettings:
@@ -60,7 +64,11 @@ def _nested(values: Mapping[Key, Any]) -> dict[str, Any]:
 def _require_files(settings: Settings) -> None:
     for name in LAYERS:
         layer = getattr(settings, name)
-        from_extract = settings.osm and name != "boundary" and not (layer and (layer.crs or layer.swap_axes))
+        from_extract = (
+            (settings.osm or settings.overture)
+            and name != "boundary"
+            and not (layer and (layer.crs or layer.swap_axes))
+        )
         if layer and not (layer.path or from_extract or getattr(layer, "column", None)):
             raise InputError(f"There are settings for {name}, but no --{name}.")
 

@@ -136,6 +136,9 @@ class Settings(Section):
         Flag("known types, by id or as points or polygons; a later file corrects an earlier one", "FILE"),
     ] = None
     osm: Annotated[str | None, Flag("an OpenStreetMap extract, for each layer that is not given", "FILE")] = None
+    overture: Annotated[
+        str | None, Flag("an Overture release, for each layer that is not given; needs --boundary", "DIR")
+    ] = None
     boundary: Annotated[
         LayerSettings | None, Flag("limit the output to a file's polygons, or to a box: west,south,east,north", "FILE")
     ] = None

@@ -11,6 +11,7 @@ from bfr_core.parsing.cells import as_text
 from bfr_core.parsing.status import REJECTED_FOR
 
 GEOMETRY = "(geometry)"  # among the user's own columns, until publishing settles the names
+ROW = "(row)"  # likewise, the number of each row in its layer
 
 
 def given_schema(parts: Sequence[Part]) -> pa.Schema:
@@ -32,12 +33,13 @@ def given_schema(parts: Sequence[Part]) -> pa.Schema:
     main = {"encoding": "WKB", "geometry_types": [], "crs": CRS(first.coordinates.crs).to_json_dict()}
     described["geo"] = {"version": "1.1.0", "columns": others | {GEOMETRY: main}}
     metadata = {key: json.dumps(value) for key, value in described.items()}
-    return pa.schema([*fields.values(), (GEOMETRY, pa.binary())], metadata)
+    return pa.schema([*fields.values(), (GEOMETRY, pa.binary()), (ROW, pa.int64())], metadata)
 
 
-def given_rows(first: Part, part: Part, rows: pa.Table, geometry: pa.ChunkedArray, schema: pa.Schema) -> pa.Table:
-    """A batch of the file `part`, in the layer's schema."""
-    own = rows.rename_columns(_shared_names(first, part)).append_column(GEOMETRY, geometry)
+def given_rows(first: Part, part: Part, rows: pa.Table, raw: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A batch of the file `part`, in the layer's schema. `raw` is the same batch as it was parsed."""
+    own = rows.rename_columns(_shared_names(first, part))
+    own = own.append_column(GEOMETRY, raw["geometry"]).append_column(ROW, raw["row"])
     return pa.table([_column(own, field) for field in schema], names=schema.names).cast(schema)
 
 

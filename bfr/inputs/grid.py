@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 
+METRES_PER_DEGREE = 111_000
 CELLS_PER_DEGREE = 100
 COLUMN = 100_000  # more cells than lie between the poles
 NOWHERE = np.iinfo(np.int64).min
@@ -33,6 +34,17 @@ def with_neighbours(cells: np.ndarray, reach: int) -> np.ndarray:
     """The cells, and those up to `reach` cells away."""
     steps = np.arange(-reach, reach + 1)
     return np.unique(cells[cells != NOWHERE, None] + (steps[:, None] * COLUMN + steps).ravel())
+
+
+def span_of(cells: np.ndarray) -> np.ndarray:
+    """The least and the greatest column and row of the cells, as two rows. With no cell on Earth, it holds none."""
+    places = np.column_stack(np.divmod(cells[cells != NOWHERE], COLUMN))
+    return np.array([places.min(axis=0, initial=COLUMN), places.max(axis=0, initial=-COLUMN)])
+
+
+def any_in_span(cells: np.ndarray, span: np.ndarray) -> bool:
+    places = np.column_stack(np.divmod(cells, COLUMN))
+    return bool(((span[0] <= places) & (places <= span[1])).all(axis=1).any())
 
 
 def cells_and_rows(counts: Counter[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from bfr_core.contracts.model_file import MODEL_FILE, NO_MODEL, ModelFile, shipped_model
 from bfr_core.errors import InputError
 from bfr_core.settings import GraphSettings, Settings
+from bfr_core.store.overwriting import is_same
 from bfr_core.store.storage import Location
 from bfr_core.taxonomy.schemes import Scheme
 
@@ -48,5 +49,5 @@ def read_model(settings: Settings) -> Pretrained | None:
             raise InputError("--no-adapt applies a model, so it cannot go with --model none.")
         return None
     stored = ModelFile.load(file)
-    is_the_folders_own = settings.out is not None and file.path == (Location.of(settings.out) / MODEL_FILE).path
+    is_the_folders_own = settings.out is not None and is_same(file, Location.of(settings.out) / MODEL_FILE)
     return Pretrained(file, stored.scheme, stored.graph_settings, is_the_folders_own and not settings.adapt)

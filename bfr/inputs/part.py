@@ -1,6 +1,8 @@
 """One file of a layer, with the columns and the coordinates that it turned out to have."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from bfr.inputs.parsing import geometry_text
 from bfr.inputs.parsing.category_columns import categories_in, find_category_columns
 from bfr.inputs.parsing.columns import MAY_LACK_PLACES, ROLES, ColumnFinder
 from bfr.inputs.parsing.osm_tags import TAG_OF_ROLE, holds_tags, tag_values
+from bfr.labels.building_tags import labels_in_column
 from bfr_core.errors import InputError, listed
 from bfr_core.geo.datums import DATUMS
 from bfr_core.geo.projection import WGS84, Coordinates
@@ -24,25 +27,26 @@ from bfr_core.settings import LayerSettings
 
 PLACE_ROLES = ("geometry", "longitude", "latitude")
 SAMPLE_ROWS = 4_000
+FILES_SAMPLED = 12  # of more, Parquet files with the same columns are read alike
 
 
 class Part:
-    def __init__(self, source: Source, layer: str, settings: LayerSettings, own_kinds: Mapping[str, str]) -> None:
+    def __init__(
+        self, source: Source, first: pa.Table, layer: str, settings: LayerSettings, own_kinds: Mapping[str, str]
+    ) -> None:
+        """`first` is the source's first batch, by which its columns are judged."""
         self.source, self.layer, self.settings = source, layer, settings
         if strange := set(settings.columns) - {*ROLES[layer], *PLACE_ROLES}:
             roles = ", ".join((*ROLES[layer], *PLACE_ROLES))
             raise InputError(f"--{layer}-columns: {listed(strange)} is no role. The {layer} have {roles}.")
-        first = next((table for table in source.read() if len(table)), source.schema.empty_table())
-        self.sample = first.take(np.arange(0, len(first), len(first) // SAMPLE_ROWS + 1))
-        named_datum = plain(settings.crs or "").removesuffix("ll")
-        self._datum = named_datum if named_datum in DATUMS else "wgs84"
-        self._finder = ColumnFinder(source.name, source.schema.names, layer, settings.columns, self._datum)
+        self._sample = first.take(np.arange(0, len(first), len(first) // SAMPLE_ROWS + 1))
+        self._finder = ColumnFinder(source.name, source.schema.names, layer, settings.columns, _datum_in(settings))
         self.columns = {role: name for role in ROLES[layer] if role != "category" and (name := self._fullest(role))}
         self.columns |= self._way_id_column()
-        all_tags = self._finder.find("tags", lambda name: holds_tags(self.sample[name]))
+        all_tags = self._finder.find("tags", lambda name: holds_tags(self._sample[name]))
         tags = {"tags": all_tags} if all_tags else {}
         if "category" in ROLES[layer]:
-            self._category_columns = find_category_columns(self._finder, self.sample, tags, own_kinds)
+            self._category_columns = find_category_columns(self._finder, self._sample, tags, own_kinds)
             self.columns |= self._category_columns
         elif layer == "buildings":
             self.columns |= tags
@@ -53,6 +57,16 @@ class Part:
         if not self.has_geometry and not (layer in MAY_LACK_PLACES and "id" in self.columns):
             raise self._finder.missing("id" if layer in MAY_LACK_PLACES else "geometry")
         self.coordinates = self._coordinates() if self.has_geometry else Coordinates(WGS84)
+        del self._sample  # a layer may have thousands of files
+
+    def with_source(self, source: Source) -> "Part":
+        twin = copy(self)
+        twin.source = source
+        return twin
+
+    def detached(self) -> "Part":
+        """A copy that is small enough to travel with each task. It parses the rows that it is given, and has none."""
+        return self.with_source(replace(self.source, read=lambda: iter(()), row_groups=None))
 
     def values(self, table: pa.Table, role: str) -> pa.ChunkedArray:
         """The role's text, all null if no column has it."""
@@ -60,6 +74,8 @@ class Part:
             return categories_in(table, self._category_columns, self.layer)
         if role == "id" and "way_id" in self.columns:
             return pc.coalesce(as_id(table[self.columns["id"]]), as_id(table[self.columns["way_id"]]))
+        if role == "label":
+            return labels_in_column(table, self.columns[role])
         if role in self.columns:
             return {"id": as_id, "name": primary_text}.get(role, as_text)(table[self.columns[role]])
         if "tags" in self.columns and role in TAG_OF_ROLE and role not in self.settings.columns:
@@ -85,7 +101,7 @@ class Part:
             return self._finder.find(role)
 
         def filled(name: str) -> int:
-            return pc.sum(pc.match_substring_regex(as_text(self.sample[name]), "^[^-]*[1-9]"), min_count=0).as_py()
+            return pc.sum(pc.match_substring_regex(as_text(self._sample[name]), "^[^-]*[1-9]"), min_count=0).as_py()
 
         most = max(map(filled, self._finder.candidates(role)), default=0)
         return self._finder.find(role, lambda name: 2 * filled(name) >= most)
@@ -104,7 +120,7 @@ class Part:
             return {"geometry": self.source.geometry}
 
         def holds_geometry(name: str) -> bool:
-            wkb = geometry_text.from_one_column(self.sample[name][:100], closed=self.layer != "roads")
+            wkb = geometry_text.from_one_column(self._sample[name][:100], closed=self.layer != "roads")
             given = np.array([cell for cell in wkb if cell is not None], dtype=object)
             return not len(given) or bool(shapely.is_geometry(geometry_text.parse(given)[1]).any())
 
@@ -123,17 +139,48 @@ class Part:
         return (pair() or single()) if named or self.layer == "pois" else (single() or pair())
 
     def _coordinates(self) -> Coordinates:
-        name, flag, given = self.source.name, f"--{self.layer}-crs", self.settings.crs
         own = self.source.geometry is not None and self.columns.get("geometry") == self.source.geometry
-        stated = self.source.crs if own else WGS84
-        crs = (given or stated) if self._datum == "wgs84" else (stated or WGS84)
-        if crs is None:
-            raise InputError(f"{name} does not say what its CRS is. Name it with {flag}, such as EPSG:4326 or gcj02.")
-        try:
-            parsed = CRS(crs)
-            Transformer.from_crs(parsed, WGS84)
-        except ProjError:
-            raise InputError(f"{name}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
-        if not (parsed.is_geographic or parsed.is_projected):
-            raise InputError(f"{name}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
-        return Coordinates(parsed.to_string(), self._datum)
+        return coordinates_of(self.source.name, self.source.crs if own else WGS84, self.layer, self.settings)
+
+
+def parts_of(
+    sources: Sequence[Source], layer: str, settings: LayerSettings, own_kinds: Mapping[str, str]
+) -> list[Part | None]:
+    """Each source's part, or None if it has no row near the boundary."""
+    parts: list[Part | None] = []
+    sampled: list[Part] = []
+    for source in sources:
+        is_one_of_many = source.row_groups and len(sources) > FILES_SAMPLED
+        if is_one_of_many and (twin := next((part for part in sampled if _are_alike(part.source, source)), None)):
+            parts.append(twin.with_source(source) if source.row_groups and source.row_groups.groups else None)
+        elif len(first := source.first_batch()) or not source.is_cut:
+            parts.append(part := Part(source, first, layer, settings, own_kinds))
+            sampled += [part] if len(first) else []
+        else:
+            parts.append(None)
+    return parts
+
+
+def coordinates_of(file: str, stated: str | None, layer: str, settings: LayerSettings) -> Coordinates:
+    """What a file's numbers mean, from the CRS that it states and the user's word."""
+    flag, datum = f"--{layer}-crs", _datum_in(settings)
+    crs = (settings.crs or stated) if datum == "wgs84" else (stated or WGS84)
+    if crs is None:
+        raise InputError(f"{file} does not say what its CRS is. Name it with {flag}, such as EPSG:4326 or gcj02.")
+    try:
+        parsed = CRS(crs)
+        Transformer.from_crs(parsed, WGS84)
+    except ProjError:
+        raise InputError(f"{file}: {crs[:60]!r} is no known CRS on Earth. Give {flag}.") from None
+    if not (parsed.is_geographic or parsed.is_projected):
+        raise InputError(f"{file}: the CRS {parsed.name!r} is not tied to the Earth. Give {flag}.")
+    return Coordinates(parsed.to_string(), datum)
+
+
+def _datum_in(settings: LayerSettings) -> str:
+    named = plain(settings.crs or "").removesuffix("ll")
+    return named if named in DATUMS else "wgs84"
+
+
+def _are_alike(one: Source, other: Source) -> bool:
+    return (one.schema, one.geometry, one.crs) == (other.schema, other.geometry, other.crs)

@@ -62,14 +62,14 @@ def _from_sheet(source: Source, by_outline: bool) -> Source:
     def read() -> Iterator[pa.Table]:
         return map(restored, source.read())
 
-    sheet = replace(source, schema=restored(source.schema.empty_table()).schema, read=read)
+    sheet = replace(source, schema=restored(source.schema.empty_table()).schema, read=read, row_groups=None)
     return replace(sheet, geometry=OUTLINE, crs=WGS84) if has_outlines else sheet
 
 
 def _datum_of(source: Source) -> str | None:
     if DATUM_COLUMN not in source.schema.names:
         return None
-    first = next((table[DATUM_COLUMN][0].as_py() for table in source.read() if len(table)), None)
+    first = next(iter(source.first_batch()[DATUM_COLUMN][:1].to_pylist()), None)
     return first if first in TITLES else None
 
 

@@ -5,22 +5,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
-import pyarrow as pa
+import shapely
 
-from bfr.inputs import user_tables as tables
 from bfr.inputs.boundary import box_source
 from bfr.inputs.checks import findings
-from bfr.inputs.formats.files import expand, files_behind, open_sources, partition_of
+from bfr.inputs.digests import Digests
+from bfr.inputs.formats.files import expand, open_sources
 from bfr.inputs.formats.osm import Extract
 from bfr.inputs.formats.source import Source
-from bfr.inputs.layer import Layer
+from bfr.inputs.layer import Layer, NothingNear, StartExecutors, origin_of
 from bfr.inputs.parsing.columns import NONE, is_usual_name
 from bfr.inputs.read_back import read_back
-from bfr.inputs.view_types import without_views
+from bfr.inputs.window import is_far_from_all, near_boundary
 from bfr.results.sheets import is_own_sheet
+from bfr_core.errors import InputError
 from bfr_core.parsing.headers import plain
 from bfr_core.settings import BOX, LayerSettings, Settings
 from bfr_core.store.storage import Location
+
+MAX_LAYER_ROWS = 500_000_000
 
 
 @dataclass
@@ -28,11 +31,13 @@ class Reader:
     settings: Settings
     scratch: Location
     on_read: Callable[[Layer], None]
+    digests: Digests = field(default_factory=Digests)
+    start_executors: StartExecutors | None = None
+    boundary: shapely.Geometry | None = None  # in degrees
     fingerprints: dict[str, dict] = field(default_factory=dict)
     locations: list[Location] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     spools: int = 0
-    settled_ids: pa.Array | None = None  # that tell a label's building beyond doubt
 
     def __post_init__(self) -> None:
         self.extract = Extract(self.settings.osm, self.scratch) if self.settings.osm else None
@@ -58,8 +63,25 @@ class Reader:
         sources = [source for path in paths for source in open_sources(path, opened_as or given, role, self.scratch)]
         if name == "labels" and not opened_as and all(is_own_sheet(source.schema.names) for source in sources):
             given = LayerSettings(given.path)  # the options are meant for the user's other files
-        sources, given = read_back(name, list(map(without_views, sources)), given)
-        return self._read(name, sources, given, paths)
+        sources, given = read_back(name, sources, given)
+        is_small = _parquet_rows(sources) <= self.settings.driver_rows
+        # A label's id may name a building though its coordinates lie elsewhere.
+        if self.boundary is None or (role == "labels" and is_small):
+            return self._read(name, sources, given, paths)
+        cut = near_boundary(sources, name, given, self.boundary, self.settings.context)
+        try:
+            return self._read(name, cut, given, paths)
+        except NothingNear:
+            if self.settings.overture:
+                raise
+            if is_small:  # the checks say best what is wrong with it, if anything is
+                return self._read(name, sources, given, paths)
+            if is_far_from_all(sources, cut):
+                raise InputError(
+                    f"{origin_of(sources)} lies far from the boundary. Check --{name}-crs, and --{name}-swap-axes. "
+                    "A box is west,south,east,north."
+                ) from None
+            raise
 
     def from_extract(self, name: str, given: LayerSettings) -> Layer | None:
         if self.extract is None or name == "boundary":
@@ -74,28 +96,43 @@ class Reader:
 
     def _read(self, name: str, sources: list[Source], given: LayerSettings, paths: list[str]) -> Layer:
         self.spools += 1
+        if (rows := _parquet_rows(sources)) > MAX_LAYER_ROWS:
+            raise InputError(
+                f"{origin_of(sources)} has {rows:,} rows to read, and the limit is {MAX_LAYER_ROWS:,}. "
+                "Take a part at a time with --boundary."
+            )
+        executors = None
+        if self.start_executors and rows > self.settings.driver_rows:
+            tables = [source.row_groups for source in sources if source.row_groups and source.row_groups.groups]
+            executors = self.start_executors(rows, {tables[0].groups[0].file, tables[-1].groups[-1].file})
         from_files = name == "buildings" and bool(given.path)  # an extract's unit is known
         layer = Layer(
             name,
             sources,
             given,
-            self.scratch / f"layer-{self.spools}",
+            (executors.folder if executors else self.scratch) / f"layer-{self.spools}",
+            executors=executors,
             height_unit=self.settings.height_unit if from_files else None,
             own_kinds=tables.read_kinds(self.table(given.categories), name) if given.categories else None,
-            settled_ids=self.settled_ids if name == "labels" else None,
         )
-        findings.require_places(layer)
+        if name != "labels":  # whose ids may make their places needless
+            findings.require_places(layer)
         self.on_read(layer)
         if from_files:
             layer.sizes.require_right_units(layer.origin, unit_is_stated=bool(self.settings.height_unit))
         self.notes += findings.layer_notes(layer)
         self.locations += map(Location.of, paths)
         known = self.fingerprints.setdefault(name, {"sha256": [], "partitions": [], "readings": []})
-        files = [file for path in paths for file in files_behind(path)]
-        known["sha256"] += [file.digest() for file in files]
-        known["partitions"] += map(partition_of, files)
+        files = [file for path in paths for file in self.digests.behind(path)]
+        known["sha256"] += [file.digest for file in files]
+        known["partitions"] += [file.partition for file in files]
         known["readings"].append(layer.reading)
         return layer
+
+
+def _parquet_rows(sources: list[Source]) -> int:
+    """Those that are to be read. No other format tells before it is read."""
+    return sum(source.row_groups.rows for source in sources if source.row_groups)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Everything that can be learned, and found wrong, before any long work."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
@@ -13,12 +13,13 @@ from bfr.inputs.boundary import outline
 from bfr.inputs.checks import findings
 from bfr.inputs.checks.alignment import check_alignment
 from bfr.inputs.checks.extent import fit_projection
-from bfr.inputs.layer import Layer
+from bfr.inputs.digests import Digests
+from bfr.inputs.layer import Layer, NothingNear, StartExecutors
 from bfr.inputs.models import Pretrained, read_model
 from bfr.inputs.reader import Reader
 from bfr.labels.read import Labels, one_class_of_their_own, read_labels
 from bfr_core.errors import InputError
-from bfr_core.geo.projection import Projection
+from bfr_core.geo.projection import WGS84, Projection
 from bfr_core.geo.repair import Placing
 from bfr_core.settings import SPATIAL_LAYERS, GraphSettings, Settings
 from bfr_core.store.storage import Location
@@ -58,11 +59,20 @@ class Inputs:
 
 @contextmanager
 def survey(
-    settings: Settings, *, pois_only: bool = False, on_read: Callable[[Layer], None] = lambda _: None
+    settings: Settings,
+    *,
+    pois_only: bool = False,
+    on_read: Callable[[Layer], None] = lambda _: None,
+    digests: Digests | None = None,
+    start_executors: StartExecutors | None = None,
 ) -> Iterator[Inputs]:
-    """The layers stay spooled in a temporary folder until the context ends. `on_read` hears of each as it is read."""
+    """The layers stay spooled in a temporary folder until the context ends. `on_read` hears of each as it is read.
+
+    Given `start_executors`, they read each large Parquet layer, and spool it in their own folder.
+    """
     with TemporaryDirectory(prefix="bfr-") as scratch:
-        yield _survey(settings, Reader(settings, Location.of(scratch), on_read), pois_only)
+        digests = digests or Digests(has_boundary=bool(settings.boundary))
+        yield _survey(settings, Reader(settings, Location.of(scratch), on_read, digests, start_executors), pois_only)
 
 
 def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
@@ -78,8 +88,9 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
             reader.locations.append(model.file)
     elif settings.model and settings.method != "best":
         reader.notes.append(f"--method {settings.method} uses no pretrained model, so --model was ignored.")
-    names = ("pois", "roads") if pois_only else SPATIAL_LAYERS
-    layers = {name: layer for name in names if (layer := reader.layer(name))}
+    limit = reader.layer("boundary")
+    reader.boundary = outline(limit, WGS84) if limit else None
+    layers = dict(_layers(reader, ("pois", "roads") if pois_only else SPATIAL_LAYERS))
     if main not in layers:
         raise InputError(f"{settings.osm} holds no {main}.")
 
@@ -96,9 +107,8 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
         model.require_answer_in(scheme)
     rule_scheme = scheme if scheme.class_of else usual
 
-    limit = reader.layer("boundary")
     projection = fit_projection(layers[main], limit)
-    boundary = outline(limit, projection) if limit else None
+    boundary = outline(limit, projection.crs) if limit else None
     if limit:
         reader.fingerprints["boundary"] |= {"given": limit.settings.path, "context": settings.context}
     if settings.check_alignment and not pois_only:
@@ -125,6 +135,18 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
         doubt,
         seconds,
     )
+
+
+def _layers(reader: Reader, names: Sequence[str]) -> Iterator[tuple[str, Layer]]:
+    """Those that there are. Any but the first may have nothing near the boundary."""
+    for name in names:
+        try:
+            if layer := reader.layer(name):
+                yield name, layer
+        except NothingNear as absence:
+            if name == names[0]:
+                raise InputError(f"{absence} A box is west,south,east,north.") from None
+            reader.notes.append(f"{absence} The run goes without {name}.")
 
 
 def _usual_scheme(layers: dict[str, Layer]) -> Scheme:

@@ -25,7 +25,11 @@ Profile = dict[str, dict[str, Any]]
 
 
 def profile_of(inputs: Inputs) -> Profile:
-    return {name: _place(layer) | {"kinds": dict(rows_by_kind(layer))} for name, layer in inputs.layers.items()}
+    """`is_cut` says that a layer was read only near the boundary."""
+    return {
+        name: _place(layer) | {"kinds": dict(rows_by_kind(layer)), "is_cut": bool(layer.unread)}
+        for name, layer in inputs.layers.items()
+    }
 
 
 def check_plausible(last: dict[str, Any] | None, settings: Settings, inputs: Inputs, rows: Profile) -> None:
@@ -37,8 +41,9 @@ def check_plausible(last: dict[str, Any] | None, settings: Settings, inputs: Inp
         return
     profile, changes = profile_of(inputs), list[str]()
     for name, counts in last["rows"].items():
-        from_extract = settings.osm and not _names(before[name])
-        expected = name in rows or (from_extract and (name != "labels" or settings.method != "beijing"))
+        from_extract = (settings.osm or settings.overture) and not _names(before[name])
+        is_asked_for = from_extract or (name != "labels" and _names(now[name]))
+        expected = name in rows or (is_asked_for and (name != "labels" or settings.method != "beijing"))
         if expected and counts["used"] >= MIN_ROWS and (name != "labels" or _names(before[name]) == _names(now[name])):
             old, new = (
                 counts | last.get("profile", {}).get(name, {}),
@@ -55,7 +60,7 @@ def check_plausible(last: dict[str, Any] | None, settings: Settings, inputs: Inp
 def _changes(name: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
     if new["used"] < (1 - MAX_LOSS) * old["used"]:
         yield f"the usable {name} have fallen from {old['used']:,} to {new['used']:,}"
-    if "centre" not in old or "centre" not in new:
+    if "centre" not in old or "centre" not in new or old.get("is_cut", False) != new["is_cut"]:
         return
     if (move := EARTH.inv(*old["centre"], *new["centre"])[2]) > MIN_MOVE + MAX_MOVE * old["spread"]:
         yield f"the middle of the {name} has moved {move / 1000:,.1f} km"

@@ -1,4 +1,4 @@
-"""The ingest stage's two halves: copy the layers, as they were read, into the run folder, then let Spark clean them.
+"""The ingest stage's two halves: bring the layers, as they were read, into the run folder, then let Spark clean them.
 
 Spark gets only the columns that it works on. The user's own go round it, in `given/`, because it would change
 their types and take `Type` for `type`.
@@ -8,17 +8,20 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
-from bfr.inputs.layer import Layer, write_plainly
+from bfr.inputs.layer import PUBLISHED, Layer, link_table
 from bfr.inputs.survey import Inputs
 from bfr.pipeline.rehearsal import require_usable_rows
-from bfr_core.contracts.schemas import REJECTED, row_counts, rows_at_once
+from bfr_core.contracts.schemas import row_counts
+from bfr_core.geo.repair import UNREAD
+from bfr_core.parsing.cells import count_values
 from bfr_core.store.code_digest import code_digest
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage, Summary, fingerprint_of
-from bfr_spark.ingest.stage import run_ingest
+from bfr_spark.ingest.stage import RawLayer, run_ingest
 
 
 def layer_fingerprints(inputs: Inputs) -> dict[str, str]:
@@ -27,24 +30,40 @@ def layer_fingerprints(inputs: Inputs) -> dict[str, str]:
     return {name: fingerprint_of([inputs.fingerprints[name], common]) for name in inputs.layers}
 
 
-def ingest(start_spark: Callable[[], SparkSession], inputs: Inputs, earlier: Stage | None, out: Location) -> Summary:
-    """A layer that has not changed since the `earlier` ingest is taken from there."""
-    fingerprints = layer_fingerprints(inputs)
+def ingest(
+    start_spark: Callable[[], SparkSession],
+    inputs: Inputs,
+    fingerprints: dict[str, str],
+    earlier: Stage | None,
+    driver_rows: int,
+    out: Location,
+) -> Summary:
+    """A layer whose fingerprint is that of the `earlier` ingest is taken from there."""
     before = earlier.summary.get("fingerprints", {}) if earlier else {}
-    changed = [name for name in inputs.layers if before.get(name) != fingerprints[name]]
-    for name, layer in inputs.layers.items():
-        _link_files(layer.spool / "given", out / "given" / name)
-        if earlier and name not in changed:
-            _link_files(earlier / name, out / name)
-    if changed:
-        with ThreadPoolExecutor(1) as meanwhile:
-            handed_over = meanwhile.submit(_write_raw, [inputs.layers[name] for name in changed], out / "raw")
-            spark = start_spark()
-            handed_over.result()
-        run_ingest(spark, out, out / "raw", {name: inputs.placing(name) for name in changed}, inputs.floor_height)
+    changed = {name: layer for name, layer in inputs.layers.items() if before.get(name) != fingerprints[name]}
+
+    def hand_over() -> dict[str, RawLayer]:
+        for name, layer in inputs.layers.items():
+            link_table(layer.spool / "given", out / "given" / name)
+            if earlier and name not in changed:
+                for table in (name, f"rejected/{name}.parquet"):
+                    link_table(earlier / table, out / table)
+        return {
+            name: RawLayer(
+                layer.hand_over(out / "raw" / name), inputs.placing(name), layer.meanings, layer.rows > driver_rows
+            )
+            for name, layer in changed.items()
+        }
+
+    with ThreadPoolExecutor(1) as meanwhile:
+        handed_over = meanwhile.submit(hand_over)
+        spark = start_spark() if changed else None
+        raw_layers = handed_over.result()
+    if spark:
+        run_ingest(spark, out, raw_layers, inputs.floor_height)
         (out / "raw").delete()
 
-    rows = {name: _account_for(name, out) for name in inputs.layers}
+    rows = {name: _account_for(layer, out) for name, layer in inputs.layers.items()}
     for name, counts in rows.items():
         require_usable_rows(inputs, name, counts)
     roles = {
@@ -52,18 +71,9 @@ def ingest(start_spark: Callable[[], SparkSession], inputs: Inputs, earlier: Sta
     }
     datums = {name: layer.coordinates.datum for name, layer in inputs.layers.items()}
     parts = _count_parts(out) if "buildings" in rows else 0
-    return {"rows": rows, "roles": roles, "datums": datums, "parts": parts, "fingerprints": fingerprints}
-
-
-def _write_raw(layers: list[Layer], raw: Location) -> None:
-    for layer in layers:
-        for number, table in enumerate(layer.batches()):
-            write_plainly(table, raw / layer.name / f"part-{number:06}.parquet")
-
-
-def _link_files(folder: Location, target: Location) -> None:
-    for file in folder.files():
-        file.link_to(target / file.name)
+    first_rows = {name: layer.first_rows for name, layer in inputs.layers.items() if name in PUBLISHED}
+    summary = {"rows": rows, "roles": roles, "datums": datums, "parts": parts, "first_rows": first_rows}
+    return summary | {"fingerprints": fingerprints}
 
 
 def _count_parts(out: Location) -> int:
@@ -77,15 +87,8 @@ def _id_column(layer: Layer) -> str | None:
     return layer.columns.get("id") if is_whole else None
 
 
-def _account_for(layer: str, out: Location) -> Summary:
-    table, reasons = (out / layer).dataset(), Counter[str]()
-    total = table.count_rows()
-    step = rows_at_once(total)
-    columns = {"layer": pc.scalar(layer), "id": pc.field("id"), "reason": pc.field("reason"), "row": pc.field("row")}
-    with (out / "rejected" / f"{layer}.parquet").table_writer(REJECTED) as writer:
-        for first in range(1, total + 1, step):  # so that the order is the input's, whatever Spark's was
-            in_hand = (pc.field("row") >= first) & (pc.field("row") < first + step)
-            rejected = table.to_table(columns, in_hand & pc.field("reason").is_valid())
-            writer.write_table(rejected.sort_by("row").cast(REJECTED))
-            reasons.update(rejected["reason"].to_pylist())
-    return row_counts(total, reasons)
+def _account_for(layer: Layer, out: Location) -> Summary:
+    reasons = Counter({UNREAD: layer.unread} if layer.unread else {})
+    for batch in (out / "rejected" / f"{layer.name}.parquet").dataset().to_batches(["reason"]):
+        reasons.update(count_values(pa.chunked_array([batch["reason"]])))
+    return row_counts((out / layer.name).dataset().count_rows() + layer.unread, reasons)

@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from bfr.inputs.digests import Digests
 from bfr.inputs.survey import Inputs, survey
 from bfr.labels.resolve import labelled_buildings, require_enough_classes
 from bfr.pipeline.drift import check_plausible
@@ -11,7 +12,7 @@ from bfr.pipeline.runner import Runner
 from bfr.pipeline.stages import Stages
 from bfr.pipeline.steps import Steps
 from bfr.pipeline.trainer import Trainer
-from bfr.pipeline.unchanged import input_bytes, run_fingerprint, standing_result
+from bfr.pipeline.unchanged import run_fingerprint, standing_result
 from bfr.publish.publication import publish
 from bfr.publish.summary import Result
 from bfr_core.contracts.model_file import MODEL_FILE
@@ -19,32 +20,36 @@ from bfr_core.contracts.training_job import TrainingJob
 from bfr_core.errors import InputError
 from bfr_core.settings import Settings
 from bfr_core.store.storage import Location
+from bfr_spark.platform.yarn import register_with_yarn
 
 # Bytes. A small run has cores and memory to spare, so its trainer loads PyTorch while the earlier stages run.
 SMALL_INPUT = 50_000_000
 
 
 def run_pipeline(settings: Settings, *, pois_only: bool = False) -> Result:
+    register_with_yarn(settings.spark)
     if settings.out is None:
         raise InputError("Give the run folder with --out.")
     if pois_only:
         if settings.method == "nanjing":
             raise InputError("POIs alone are typed by --method best or beijing.")
         settings = replace(settings, until=None)
-    fingerprint = run_fingerprint(settings, pois_only)
+    digests = Digests(has_boundary=bool(settings.boundary))
+    fingerprint = run_fingerprint(settings, pois_only, digests)
     if result := standing_result(settings, fingerprint):
         return result
     with closing(Trainer(Location.of(str(settings.out)))) as trainer, ExitStack() as held:
         will_train = settings.method != "beijing" and settings.until in (None, "train") and not pois_only
-        if will_train and input_bytes(settings) < SMALL_INPUT:
+        if will_train and digests.total_bytes < SMALL_INPUT:
             trainer.start()
-        with (progress := Progress()).running("check", str):
-            inputs = held.enter_context(survey(settings, pois_only=pois_only))
-        settings = replace(settings, graph=inputs.graph_settings)
-        runner = held.enter_context(Runner(settings, inputs, trainer, progress))
+        runner = held.enter_context(Runner(settings, trainer, Progress()))
+        with runner.progress.running("check", runner.tasks_under_way):
+            surveying = survey(settings, pois_only=pois_only, digests=digests, start_executors=runner.executors)
+            inputs = held.enter_context(surveying)
+        runner.begin(inputs)
         # Taking the folder completes a publication that was cut short, which may be this very result.
         result = standing_result(settings, fingerprint)
-        return result or publish(runner, inputs, _run_stages(runner, inputs, settings), fingerprint)
+        return result or publish(runner, inputs, _run_stages(runner, inputs, runner.settings), fingerprint)
 
 
 def _run_stages(runner: Runner, inputs: Inputs, settings: Settings) -> Stages:

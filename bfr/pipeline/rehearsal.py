@@ -13,12 +13,12 @@ from bfr.inputs.survey import Inputs
 from bfr.labels.footprints import footprint_table
 from bfr_core.contracts.schemas import row_counts
 from bfr_core.errors import InputError
-from bfr_core.geo.repair import CONTEXT, LONG_NAME, NO_CATEGORY, OUTSIDE, REPEAT, Cleaned, clean_layer
-from bfr_core.limits import MAX_NAME_LENGTH
+from bfr_core.geo.repair import CONTEXT, OUTSIDE, REPEAT, Cleaned, clean_layer
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
 
 ROWS_AT_ONCE = 5_000
+MOST_COMPARED = 5_000_000  # rows, among which repeats are looked for
 
 
 def require_usable_rows(inputs: Inputs, layer: str, counts: Summary) -> None:
@@ -39,7 +39,7 @@ def rehearsed_counts(inputs: Inputs, layer: str, *, whole: bool) -> Summary:
         reasons.update(filter(None, faults))
         if not whole and total > reasons.total():
             break
-        if layer != "buildings":
+        if layer != "buildings" and total <= MOST_COMPARED:
             usable = rows.filter(~faults.astype(bool))
             content = usable.select(["id", "category", "geometry", *(["name"] if layer == "pois" else [])])
             contents.append(pd.util.hash_pandas_object(content.to_pandas(), index=False))
@@ -61,13 +61,4 @@ def _cleaned_batches(inputs: Inputs, layer: str, ids: pa.Array | None = None) ->
         table = table if ids is None else table.filter(pc.is_in(table["id"], ids))
         for first in range(0, max(len(table), 1), ROWS_AT_ONCE):
             rows = table.slice(first, ROWS_AT_ONCE)
-            cleaned = clean_layer(layer, rows["geometry"].to_numpy(), rows["reason"].to_numpy(), inputs.placing(layer))
-            if layer == "pois":
-                _reject(cleaned, pc.greater(pc.utf8_length(rows["name"]), MAX_NAME_LENGTH).fill_null(False), LONG_NAME)
-            if layer != "buildings":
-                _reject(cleaned, rows["category"].is_null(), NO_CATEGORY)
-            yield rows, cleaned
-
-
-def _reject(cleaned: Cleaned, faulty: pa.ChunkedArray, reason: str) -> None:
-    cleaned.reasons[faulty.to_numpy() & ~cleaned.reasons.astype(bool)] = reason
+            yield rows, clean_layer(layer, rows, inputs.placing(layer))

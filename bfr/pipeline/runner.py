@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,19 +12,26 @@ from typing import Any, Self
 from pyspark.sql import SparkSession
 
 from bfr.inputs.checks.findings import one_line, overview
+from bfr.inputs.layer import Executors
 from bfr.inputs.survey import Inputs
 from bfr.pipeline.progress import Detail, Progress
 from bfr.pipeline.stages import CODE
 from bfr.pipeline.trainer import Trainer
+from bfr.pipeline.unchanged import input_paths
 from bfr_core.contracts.training_job import JOB_FILE
-from bfr_core.errors import InputError
+from bfr_core.errors import InputError, RunFailure
 from bfr_core.settings import Settings
 from bfr_core.store.code_digest import code_digest
 from bfr_core.store.run_folder import RunFolder, public_names
+from bfr_core.store.s3 import S3
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage, Summary, clear_stages
-from bfr_spark.platform.session import check_spark, sedona_session, tasks_under_way
+from bfr_spark.platform.cluster import executors_see
+from bfr_spark.platform.session import check_spark, fit_partitions, sedona_session, tasks_under_way
+from bfr_spark.platform.tasks import on_executors
 from bfr_spark.platform.threads import side_by_side
+
+SPOOL = "spool"  # in `work/`, while a run lasts
 
 
 @dataclass(frozen=True)
@@ -48,39 +55,77 @@ def check_before_work(settings: Settings, inputs: Inputs, *, contents: bool = Tr
 
 
 class Runner:
-    def __init__(self, settings: Settings, inputs: Inputs, trainer: Trainer, progress: Progress) -> None:
-        self.settings, self.inputs, self.progress, self._trainer = settings, inputs, progress, trainer
+    inputs: Inputs  # once it has begun
+
+    def __init__(self, settings: Settings, trainer: Trainer, progress: Progress) -> None:
+        self.settings, self.progress, self._trainer = settings, progress, trainer
         self.folder = RunFolder(Location.of(str(settings.out)))
-        self.seconds = {"check": inputs.seconds}
+        self.seconds: dict[str, float] = {}
         self._claim, self._session = ExitStack(), ExitStack()
         self._spark: SparkSession | None = None
+        self._rows, self._is_claimed = 0, False
 
     def __enter__(self) -> Self:
-        check_before_work(self.settings, self.inputs, contents=False)
-        if self.folder.record is None:  # else Spark may not be needed
-            check_spark(self.settings.spark)
-        with ExitStack() as held:
-            self.check_claim = held.enter_context(
-                self.folder.claim(public_names(self.inputs.layers), self.inputs.locations)
-            )
-            check_before_work(self.settings, self.inputs, contents=False)  # claiming may have completed a publication
-            (self.folder.work / JOB_FILE).delete()
-            for line in (*map(one_line, self.inputs.all_layers), *overview(self.inputs)):
-                self.progress.say(line)
-            self._claim = held.pop_all()
         return self
 
     def __exit__(self, *failure: Any) -> None:
         with self._claim:
             self._session.__exit__(*failure)  # the session explains a failure of Spark's
 
+    def executors(self, rows: int, files: set[Location]) -> Executors | None:
+        """For a layer of so many rows, while the inputs are still being read. None if they cannot see its files."""
+        self._rows += rows
+        self._take_folder([], list(map(Location.of, input_paths(self.settings))))
+        if not all(executors_see(self.spark(), file) for file in files):
+            return None
+        return Executors(self.folder.work / SPOOL, partial(on_executors, self.spark()))
+
+    def begin(self, inputs: Inputs) -> None:
+        """Take the folder for a run on these inputs."""
+        self.inputs, self.settings = inputs, replace(self.settings, graph=inputs.graph_settings)
+        self.seconds["check"], self._rows = inputs.seconds, sum(layer.rows for layer in inputs.layers.values())
+        check_before_work(self.settings, inputs, contents=False)
+        was_claimed = self._is_claimed
+        self._take_folder(public_names(inputs.layers), inputs.locations)
+        # Taking it may have completed a publication, or come before it was known what the run writes.
+        check_before_work(self.settings, inputs, contents=was_claimed)
+        (self.folder.work / JOB_FILE).delete()
+        if self._spark:
+            fit_partitions(self._spark, self._rows)
+        for line in (*map(one_line, inputs.all_layers), *overview(inputs)):
+            self.progress.say(line)
+
+    def _take_folder(self, outputs: list[str], inputs: list[Location]) -> None:
+        if self._is_claimed:
+            return
+        self.folder.check_writable()
+        if self.folder.record is None:  # else Spark may not be needed
+            check_spark(self.settings.spark)
+        self.check_claim = self._claim.enter_context(self.folder.claim(outputs, inputs))
+        self._is_claimed = True
+        (self.folder.work / SPOOL).delete()
+        self._claim.callback(self._clear_spool)
+
+    def _clear_spool(self) -> None:
+        with suppress(OSError, RunFailure, InputError):  # the next run clears it, and this one has a better message
+            self.check_claim()
+            (self.folder.work / SPOOL).delete()
+
     def spark(self) -> SparkSession:
         """Starts it on first use."""
         if self._spark is None:
-            log_file, on_s3 = self._session.enter_context(self._spark_log()), not self.folder.root.is_local
-            rows = sum(layer.rows for layer in self.inputs.layers.values())
-            self._spark = self._session.enter_context(sedona_session(self.settings.spark, log_file, rows, on_s3=on_s3))
+            log_file, on_s3 = self._session.enter_context(self._spark_log()), isinstance(self.folder.root.store, S3)
+            session = sedona_session(self.settings.spark, log_file, self._rows, on_s3=on_s3)
+            self._spark = self._session.enter_context(session)
+            if not executors_see(self._spark, self.folder.work):
+                raise InputError(
+                    f"Spark's executors cannot see {self.folder.root}. "
+                    "Give --out on an object store or a shared filesystem."
+                )
         return self._spark
+
+    def tasks_under_way(self) -> str:
+        return tasks_under_way(self._spark) if self._spark else ""
 
     @contextmanager
     def _spark_log(self) -> Iterator[Path]:
@@ -128,9 +173,9 @@ class Runner:
         return list((self.folder.record or {}).get("stages", []))
 
     def _do(self, step: Step, stage: Stage) -> None:
-        with self.timed(step.name, lambda: tasks_under_way(self._spark) if self._spark else ""):
+        with self.timed(step.name, self.tasks_under_way):
             # Runs that never finish must not fill the disk.
-            clear_stages(self.folder.work, keep=self._standing, named=step.name)
+            clear_stages(self.folder.work, keep=self.folder.stages_in_use, named=step.name)
             stage.begin()
             summary = step.work(stage.folder)
             self.check_claim()

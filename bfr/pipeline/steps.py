@@ -20,7 +20,10 @@ class Steps:
 
     def ingest(self) -> Step:
         def work(out: Location) -> Summary:
-            return ingest(self._runner.spark, self._inputs, self._runner.earlier("ingest"), out)
+            earlier = self._runner.earlier("ingest")
+            return ingest(
+                self._runner.spark, self._inputs, self._fingerprints, earlier, self._settings.driver_rows, out
+            )
 
         return Step("ingest", self._fingerprints, work)
 

@@ -5,50 +5,35 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from bfr.inputs.formats.files import expand, files_behind, partition_of
+from bfr.inputs.digests import Digests
+from bfr.inputs.formats.files import expand
 from bfr.inputs.models import chosen_model
 from bfr.publish.summary import Result
 from bfr_core import __version__
-from bfr_core.errors import InputError, cause_of
 from bfr_core.settings import BOX, LAYERS, Settings
 from bfr_core.store.code_digest import code_digest
 from bfr_core.store.run_folder import RunFolder
 from bfr_core.store.storage import Location
-from bfr_core.store.work import Stage
 from bfr_core.taxonomy.schemes import BUILT_IN, FROM_LABELS
 
 
-def run_fingerprint(settings: Settings, pois_only: bool) -> str:
-    digests = [digest for path in expand(tuple(_paths(settings))) for digest in _digests(path)]
+def run_fingerprint(settings: Settings, pois_only: bool, known: Digests) -> str:
+    digests = [digest for path in input_paths(settings) for digest in known.behind(path)]
     code = __version__, code_digest("bfr.pipeline.order", "bfr_training.job")
     choices = asdict(replace(settings, spark={}, accept_changes=False, out=None))
     return hashlib.sha256(json.dumps([code, choices, pois_only, digests], sort_keys=True).encode()).hexdigest()
 
 
-def input_bytes(settings: Settings) -> int:
-    files = (file for path in expand(tuple(_paths(settings))) for file in files_behind(path))
-    return sum(file.fs.get_file_info(file.path).size for file in files)
+def input_paths(settings: Settings) -> list[str]:
+    """Of every file and folder that a run reads."""
+    return expand(tuple(_paths(settings)))
 
 
 def standing_result(settings: Settings, fingerprint: str) -> Result | None:
     folder = RunFolder(Location.of(str(settings.out)))
-    record = folder.whole_record()
-    if not record or not record["finished"] or record.get("fingerprint") != fingerprint:
-        return None
-    outputs = {folder.root / name: digest for name, digest in record["outputs"].items()}
-    if not all(file.exists() and file.digest() == digest for file, digest in outputs.items()):
-        return None
-    stages = (Stage(folder.work / name) for name in record["stages"])
-    if any(stage.folder.exists() and not stage.done for stage in stages):  # exports read them too
+    if not (record := folder.confirm(fingerprint)):
         return None
     return Result.at(folder.root, record | {"notes": [*record["notes"], "Nothing has changed since this result."]})
-
-
-def _digests(path: str) -> list[tuple[list[str], str, str]]:
-    try:
-        return [(partition_of(file), file.name, file.digest()) for file in files_behind(path)]
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {cause_of(error)}.") from error
 
 
 def _paths(settings: Settings) -> Iterator[str]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
 from bfr_core import limits
@@ -18,6 +20,7 @@ DECIMALS = 6
 DIMENSION = {"buildings": POLYGON, "pois": POINT, "parcels": POLYGON, "roads": LINE}
 OUTSIDE = "outside the boundary"
 CONTEXT = f"{OUTSIDE}, and used as context"
+UNREAD = f"{OUTSIDE}, and not read"
 NO_CATEGORY, REPEAT = "no category", "exact repeat of another row"
 LONG_NAME = f"name of over {limits.MAX_NAME_LENGTH:,} characters"
 
@@ -31,14 +34,14 @@ class Placing:
 
 
 class Cleaned(NamedTuple):
-    shapes: np.ndarray  # None where there is a reason
+    shapes: np.ndarray  # None where the geometry cannot be used
     reasons: np.ndarray
     is_context: np.ndarray  # outside the boundary, but near enough to bear on the buildings inside
 
 
-def clean_layer(layer: str, wkb: np.ndarray, ruled_out: np.ndarray, placing: Placing) -> Cleaned:
-    """A batch of a layer's geometry. `ruled_out` has the reasons that its reader gave."""
-    dimension = DIMENSION[layer]
+def clean_layer(layer: str, rows: pa.Table, placing: Placing) -> Cleaned:
+    """A batch of a layer's rows, whose `reason` is the one that their reader gave."""
+    wkb, ruled_out, dimension = rows["geometry"].to_numpy(), rows["reason"].to_numpy(), DIMENSION[layer]
     shapes, reasons = clean(wkb, placing.coordinates, placing.projection, dimension, footprints=layer == "buildings")
     is_out = ruled_out.astype(bool)
     shapes[is_out], reasons[is_out] = None, ruled_out[is_out]
@@ -49,6 +52,11 @@ def clean_layer(layer: str, wkb: np.ndarray, ruled_out: np.ndarray, placing: Pla
         reasons[~near & ~shapely.is_missing(shapes)], shapes[~near] = OUTSIDE, None
         if layer != "parcels":
             is_context = near & ~shapely.intersects(placing.boundary, shapely.centroid(shapes))
+    if layer == "pois":
+        is_long = pc.greater(pc.utf8_length(rows["name"]), limits.MAX_NAME_LENGTH).fill_null(False).to_numpy()
+        reasons[is_long & ~reasons.astype(bool)] = LONG_NAME
+    if layer != "buildings":
+        reasons[rows["category"].is_null().to_numpy() & ~reasons.astype(bool)] = NO_CATEGORY
     return Cleaned(shapes, reasons, is_context)
 
 

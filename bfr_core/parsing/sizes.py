@@ -80,6 +80,9 @@ class Distribution:
         distinct, counts = np.unique(values[~np.isnan(values)].round(1), return_counts=True)
         self._counts.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
+    def update(self, other: "Distribution") -> None:
+        self._counts.update(other._counts)
+
     def quantile(self, share: float) -> float:
         values = sorted(self._counts)
         reached = np.cumsum([self._counts[value] for value in values])
@@ -101,6 +104,12 @@ class Sizes:
         self.heights.add(heights)
         self.floors.add(floors)
         self.metres_per_floor.add((heights / floors)[floors >= 2])  # a hall's one floor may have any height
+
+    def update(self, other: "Sizes") -> None:
+        self.rows += other.rows
+        self.heights.update(other.heights)
+        self.floors.update(other.floors)
+        self.metres_per_floor.update(other.metres_per_floor)
 
     def require_right_units(self, origin: str, *, unit_is_stated: bool) -> None:
         """Where the user has stated the unit, only heights that cannot be are refused."""

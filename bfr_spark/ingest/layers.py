@@ -11,9 +11,9 @@ import shapely
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from bfr_core.geo.repair import CONTEXT, DISTRICT, LONG_NAME, NO_CATEGORY, REPEAT, Placing, clean_layer
-from bfr_core.limits import MAX_NAME_LENGTH
-from bfr_spark.ingest.nesting import nested_footprints
+from bfr_core.geo.repair import CONTEXT, DISTRICT, REPEAT, Placing, clean_layer
+from bfr_core.taxonomy.categories.meanings import Meanings, with_kinds
+from bfr_spark.ingest.nesting import floor_count, nested_footprints
 from bfr_spark.spatial.frames import Keep
 from bfr_spark.spatial.polygons import centroids
 from bfr_spark.spatial.tiles import SHAPE_BOUNDS
@@ -27,13 +27,14 @@ CONTENT = {  # what a row's key is made of, beside its id
 }
 
 
-def ingest_layer(layer: str, rows: DataFrame, placing: Placing, floor_height: float, keep: Keep) -> DataFrame:
-    keyed = _keyed(_cleaned(layer, rows, placing), *CONTENT[layer])
+def ingest_layer(
+    layer: str, rows: DataFrame, placing: Placing, floor_height: float, keep: Keep, meanings: Meanings | None = None
+) -> DataFrame:
+    """`meanings` give the rows their `kind` and `anchor`, by their `vocabulary` and `category`."""
+    keyed = _keyed(_cleaned(layer, rows, placing, meanings), *CONTENT[layer])
     if layer == "buildings":
         return _context_marked(_with_hosts(keep(_with_twins(keyed)), floor_height, keep))
-    if layer == "pois":
-        return _context_marked(_categorised(_reject(keyed, F.length("name") > MAX_NAME_LENGTH, LONG_NAME)))
-    return _categorised(keyed)
+    return _context_marked(_without_repeats(keyed)) if layer == "pois" else _without_repeats(keyed)
 
 
 def usable(rows: DataFrame) -> DataFrame:
@@ -53,22 +54,23 @@ def _with_twins(buildings: DataFrame) -> DataFrame:
 
 
 def _with_hosts(buildings: DataFrame, floor_height: float, keep: Keep) -> DataFrame:
-    """Adds `part_of` and `host_floors`, and rejects the outlines of whole districts."""
+    """Adds `floor_count` and the columns that name a part's host, and rejects the outlines of whole districts."""
     nested = keep(nested_footprints(usable(buildings), floor_height))
     marked = _reject(buildings.join(nested, "node", "left"), F.col("is_district"), DISTRICT).drop("is_district")
-    return marked.withColumn("node", F.when(F.col("reason").isNull(), F.col("node")))
+    node = F.when(F.col("reason").isNull(), F.col("node"))
+    return marked.withColumns({"node": node, "floor_count": floor_count(floor_height)})
 
 
-def _cleaned(layer: str, rows: DataFrame, placing: Placing) -> DataFrame:
-    kept = [field for field in rows.schema if field.name not in ("geometry", "reason")]
-    names = [field.name for field in kept]
+def _cleaned(layer: str, rows: DataFrame, placing: Placing, meanings: Meanings | None) -> DataFrame:
+    kept = {name: kind for name, kind in rows.dtypes if name not in ("geometry", "reason", "vocabulary")}
+    kept |= dict.fromkeys(("kind", "anchor"), "string") if "vocabulary" in rows.columns else {}
     measures = ("x", "y") if layer == "pois" else ("x", "y", "area", *SHAPE_BOUNDS)
 
     def clean_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            wkb, ruled_out = (batch[name].to_numpy(zero_copy_only=False) for name in ("geometry", "reason"))
-            shapes, reasons, context = clean_layer(layer, wkb, ruled_out, placing)
-            columns = {name: batch[name] for name in names} | {
+            table = with_kinds(pa.table(batch), meanings or {})
+            shapes, reasons, context = clean_layer(layer, table, placing)
+            columns = {name: table[name] for name in kept} | {
                 "reason": pa.array(reasons, pa.string()),
                 "context": pa.array(context),
             }
@@ -80,9 +82,9 @@ def _cleaned(layer: str, rows: DataFrame, placing: Placing) -> DataFrame:
                 values = np.column_stack([centres, shapely.area(shapes), shapely.bounds(shapes)])
             # Adding zero turns -0.0, which would hash differently, into 0.0.
             numbers = {name: pa.array(v + 0.0, from_pandas=True) for name, v in zip(measures, values.T, strict=True)}
-            yield pa.record_batch(columns | numbers)
+            yield from pa.table(columns | numbers).to_batches()
 
-    schema = [f"{field.name} {field.dataType.simpleString()}" for field in kept] + ["reason string", "context boolean"]
+    schema = [f"{name} {kind}" for name, kind in kept.items()] + ["reason string", "context boolean"]
     schema += [] if layer == "pois" else ["geometry binary"]
     if "reason" not in rows.columns:
         rows = rows.withColumn("reason", F.lit(None).cast("string"))
@@ -103,8 +105,7 @@ def _keyed(rows: DataFrame, *content: str) -> DataFrame:
     return keyed.withColumn("id", F.coalesce("id", F.concat(F.lit("bfr-"), F.lower(F.hex("key")))))
 
 
-def _categorised(rows: DataFrame) -> DataFrame:
-    rows = _reject(rows, F.col("category").isNull(), NO_CATEGORY)
+def _without_repeats(rows: DataFrame) -> DataFrame:
     repeats = F.row_number().over(Window.partitionBy("key").orderBy("row")) > 1
     return _reject(rows, repeats, REPEAT)
 

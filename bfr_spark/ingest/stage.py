@@ -1,24 +1,52 @@
-"""Clean each layer."""
+"""Clean each layer, and list the rows that it rejects."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
+import pyarrow.compute as pc
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
+from bfr_core.contracts.schemas import REJECTED
 from bfr_core.geo.repair import Placing
 from bfr_core.store.storage import Location
+from bfr_core.taxonomy.categories.meanings import Meanings
 from bfr_spark.ingest.layers import ingest_layer
 from bfr_spark.platform import parquet
 from bfr_spark.platform.threads import side_by_side
 
 
-def run_ingest(
-    spark: SparkSession, out: Location, raw: Location, placings: Mapping[str, Placing], floor_height: float
-) -> None:
+@dataclass(frozen=True)
+class RawLayer:
+    table: Location
+    placing: Placing
+    meanings: Meanings
+    is_large: bool  # too large for the driver
+
+
+def run_ingest(spark: SparkSession, out: Location, layers: Mapping[str, RawLayer], floor_height: float) -> None:
+    """Writes a table for each layer, and in `rejected/` its rejected rows in the input's order."""
     with parquet.scratch(out) as keep:
 
-        def clean(name: str) -> None:
-            rows = parquet.read(spark, raw / name)
-            parquet.write(ingest_layer(name, rows, placings[name], floor_height, keep), out / name)
+        def clean(name: str, raw: RawLayer) -> None:
+            rows = parquet.read(spark, raw.table).drop("cell")
+            parquet.write(ingest_layer(name, rows, raw.placing, floor_height, keep, raw.meanings), out / name)
+            rejected = out / "rejected" / f"{name}.parquet"
+            if raw.is_large:
+                _list_rejected_on_executors(spark, name, out / name, rejected)
+            else:
+                _list_rejected(name, out / name, rejected)
 
-        side_by_side(spark, [partial(clean, name) for name in placings])
+        side_by_side(spark, [partial(clean, name, raw) for name, raw in layers.items()])
+
+
+def _list_rejected(layer: str, cleaned: Location, target: Location) -> None:
+    columns = {name: pc.field(name) for name in REJECTED.names} | {"layer": pc.scalar(layer)}
+    target.write_table(cleaned.dataset().to_table(columns, pc.field("reason").is_valid()).sort_by("row").cast(REJECTED))
+
+
+def _list_rejected_on_executors(spark: SparkSession, layer: str, cleaned: Location, target: Location) -> None:
+    rejected = parquet.read(spark, cleaned).dropna(subset="reason")
+    may_be_null = F.when(F.col("row") > 0, layer)  # as in the other files of `rejected/`
+    parquet.write(rejected.withColumn("layer", may_be_null).select(*REJECTED.names).orderBy("row"), target)

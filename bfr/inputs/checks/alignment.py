@@ -14,7 +14,6 @@ import numpy as np
 import shapely
 
 from bfr.inputs.checks.probes import (
-    METRES_PER_DEGREE,
     ON_FOOTPRINTS,
     cells_near,
     city_wide_probes_of,
@@ -23,7 +22,7 @@ from bfr.inputs.checks.probes import (
     swapped_probes_of,
 )
 from bfr.inputs.checks.shifts import Shift, clear_shifts
-from bfr.inputs.grid import cell_of, corner_of, with_neighbours
+from bfr.inputs.grid import METRES_PER_DEGREE, cell_of, corner_of, with_neighbours
 from bfr.inputs.layer import Layer
 from bfr_core.errors import InputError
 from bfr_core.geo import datums

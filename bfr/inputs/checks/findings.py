@@ -64,7 +64,7 @@ def described(layer: Layer) -> dict[str, Any]:
     return {
         "path": layer.origin,
         "files": [part.source.name for part in layer.parts],
-        "rows": layer.rows,
+        "rows": layer.rows + layer.unread,
         "columns": layer.columns,
         "crs": crs if layer.cells else None,
         "provider": provider(layer),
@@ -77,6 +77,8 @@ def one_line(layer: Layer) -> str:
     facts = described(layer)
     columns = ", ".join(role if name == role else f"{role}={name!r}" for role, name in layer.columns.items())
     details = [f"{layer.rows:,} rows", f"columns {columns}", facts["crs"], facts["provider"]]
+    if layer.unread:
+        details.append(f"{layer.unread:,} more lie far from the boundary, and were not read")
     if layer.ruled_out:
         details.append("left out: " + ", ".join(f"{reason} {rows:,}" for reason, rows in layer.ruled_out.most_common()))
     if len(layer.sizes.heights):

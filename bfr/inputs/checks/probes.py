@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from bfr.inputs.grid import cell_of, cells_and_rows, middle_of, with_neighbours
+from bfr.inputs.grid import METRES_PER_DEGREE, cell_of, cells_and_rows, middle_of, with_neighbours
 from bfr.inputs.layer import Layer
 from bfr_core.geo.projection import WGS84, transform
 from bfr_core.taxonomy.kinds import OUTDOORS
 
-METRES_PER_DEGREE = 111_000
 PROBES = 3_000
 PROBE_SPACING = 20 / METRES_PER_DEGREE  # a pile of POIs is one piece of evidence
 NEAR_CELLS = 2  # more than any datum shifts
@@ -63,14 +62,11 @@ def in_fullest_cells(probes: np.ndarray) -> np.ndarray:
 
 def shapes_in(layer: Layer, cells: np.ndarray) -> Iterator[np.ndarray]:
     """The geometry, as it was given, of the rows in use that are centred in those cells."""
-    columns = ["geometry", "reason", "cell", *(["kind"] if layer.name == "pois" else [])]
-    for table in layer.read(*columns) if len(cells) else ():
-        table = table.filter(pc.is_in(table["cell"], pa.array(cells)))
+    for table in layer.in_cells(cells, "geometry", "reason", *(["kind"] if layer.name == "pois" else [])):
         wanted = table["reason"].is_null()
         if layer.name == "pois":
             wanted = pc.and_not(wanted, pc.is_in(table["kind"], pa.array(OUTDOORS)))
-        if len(table):
-            yield shapely.from_wkb(table["geometry"].filter(wanted).to_numpy(), on_invalid="fix")
+        yield shapely.from_wkb(table["geometry"].filter(wanted).to_numpy(), on_invalid="fix")
 
 
 def _probes(layer: Layer, cells: np.ndarray, near: np.ndarray, *, swapped: bool) -> np.ndarray:

@@ -53,13 +53,13 @@ def plain_file(name: str, file: Location, ending: str, scratch: Location) -> Loc
     target = Path(mkdtemp(dir=scratch.path), f"content{ending}")
     if without_compression(file.name) == file.name:
         target.symlink_to(file.path)
-        return Location(file.fs, str(target))
+        return file.at(str(target))
     with target.open("wb") as copy:
         for block in _blocks(name, file):
             if copy.tell() + len(block) > limits.MAX_UNPACKED_BYTES:
                 raise InputError(f"{name} unpacks to more than the limit, {limits.MAX_UNPACKED_BYTES / 1e9:,g} GB.")
             copy.write(block)
-    return Location(file.fs, str(target))
+    return file.at(str(target))
 
 
 def _blocks(name: str, file: Location) -> Iterator[bytes]:

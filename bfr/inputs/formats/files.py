@@ -14,7 +14,7 @@ from bfr.inputs.formats import endings, unread
 from bfr.inputs.formats.compression import first_bytes, plain_file, without_compression
 from bfr.inputs.formats.delimited import open_delimited
 from bfr.inputs.formats.endings import ending_of
-from bfr.inputs.formats.folders import open_folder
+from bfr.inputs.formats.folders import open_folder, open_stored_parquet
 from bfr.inputs.formats.gdal import open_vector
 from bfr.inputs.formats.geojson import open_json
 from bfr.inputs.formats.gml import open_gml
@@ -22,7 +22,7 @@ from bfr.inputs.formats.kml import open_kml
 from bfr.inputs.formats.parquet import MAGIC, open_parquet
 from bfr.inputs.formats.source import Source
 from bfr.inputs.formats.workbook import open_workbook
-from bfr_core.errors import InputError
+from bfr_core.errors import InputError, raise_if_transient
 from bfr_core.settings import LayerSettings
 from bfr_core.store.storage import Location
 
@@ -34,7 +34,7 @@ def expand(paths: tuple[str, ...]) -> list[str]:
     """Patterns become the files that match, in order of name."""
     expanded = []
     for path in paths:
-        with _readable(path):
+        with readable(path):
             matches = [path] if Location.of(path).exists() else _matches(path)
         if not matches:
             raise InputError(f"{path} does not exist.")
@@ -62,9 +62,9 @@ def at_hand(path: str, scratch: Location) -> Location:
     place = Location.of(path)
     if place.is_local:
         return place
-    folder = Location.of(mkdtemp(dir=scratch.path))
+    folder, is_folder = Location.of(mkdtemp(dir=scratch.path)), place.is_folder()
     for file in files_behind(path):
-        file.copy_to(folder / file.relative_to(place.parent))
+        file.copy_to(folder / (f"{place.name}/{file.relative_to(place)}" if is_folder else file.name))
     return folder / place.name
 
 
@@ -75,11 +75,13 @@ def partition_of(file: Location) -> list[str]:
 
 def files_behind(path: str) -> list[Location]:
     """Every file whose bytes decide what the path holds."""
-    with _readable(path):
+    with readable(path):
         place = Location.of(path)
         if place.name.lower().endswith(".shp"):
             names = {place.name.lower()[:-4] + ending for ending in endings.SHAPEFILE_PARTS}
             files = [file for file in place.parent.children() if file.name.lower() in names]
+        elif place.is_folder():
+            files = place.files()
         else:  # an editor that has the GeoPackage open keeps its latest changes beside it
             files = place.files() + (place.parent / f"{place.name}-wal").files()
     for file in files:
@@ -92,12 +94,14 @@ def open_sources(path: str, settings: LayerSettings, role: str, scratch: Locatio
     def open_file(name: str, file: Location, settings: LayerSettings) -> Source:
         return _open_file(name, file, settings, role, scratch)
 
-    with _readable(path):
+    with readable(path):
         place = Location.of(path)
         is_folder = place.is_folder() and ending_of(place.name) != ".gdb"
         if is_folder or ending_of(path) in endings.PARQUET:  # before any copy, which leaves a table's log behind
             unread.refuse_versioned_table(path, place if is_folder else place.parent)
-        files_behind(path)  # GDAL takes a part that it may not read for one that is absent
+        files = files_behind(path)  # GDAL takes a part that it may not read for one that is absent
+        if not place.is_local and files and all(file.name.lower().endswith(endings.PARQUET) for file in files):
+            return open_stored_parquet(path, place, files, settings, role)
         place = at_hand(path, scratch)
         if is_folder or _ending(path, place) in endings.ARCHIVE:
             return open_folder(path, place, settings, role, scratch, open_file)
@@ -143,8 +147,9 @@ def _ending(name: str, file: Location) -> str:
 
 
 @contextmanager
-def _readable(path: str) -> Iterator[None]:
+def readable(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        raise_if_transient(error, path)
         raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None

@@ -14,6 +14,7 @@ from bfr.inputs.formats.parquet import MAGIC, open_parquet
 from bfr.inputs.formats.source import Source, is_named_for
 from bfr_core.errors import InputError, listed
 from bfr_core.settings import LayerSettings
+from bfr_core.store.many_files import in_threads
 from bfr_core.store.storage import Location
 
 LITTER = re.compile(
@@ -54,7 +55,25 @@ def open_folder(
     unpacker, depth = Unpacker(scratch), 0
     if not folder.is_folder():
         folder, depth = unpacker.unpack(name, folder, depth), 1
-    members = list(_members(name, folder, "", unpacker, depth))
+    return _sources(name, folder, list(_members(name, folder, "", unpacker, depth)), settings, role, open_file)
+
+
+def open_stored_parquet(
+    name: str, place: Location, files: list[Location], settings: LayerSettings, role: str
+) -> list[Source]:
+    """The sources of a file or a folder in a store that is all Parquet, which is read where it lies."""
+
+    def open_file(name: str, file: Location, _: LayerSettings) -> Source:
+        return open_parquet(name, file, [file])
+
+    if files == [place]:
+        return [open_file(name, place, settings)]
+    return _sources(name, place, [Member(file.relative_to(place), file) for file in files], settings, role, open_file)
+
+
+def _sources(
+    name: str, folder: Location, members: list[Member], settings: LayerSettings, role: str, open_file: OpenFile
+) -> list[Source]:
     data = [member for member in members if not member.is_held_back and _is_data(name, member)]
     if not data:
         held = f", only {_described(members)}" if members else ""
@@ -86,7 +105,9 @@ def _choose(
     def opened(member: Member) -> Source:
         return open_file(f"{name}/{member.name}", member.file, settings)
 
-    sources = {member: opened(member) for member in sure}
+    # A store takes its time over each footer. The other formats' readers are not safe in threads.
+    each = in_threads if all(member.ending in endings.PARQUET for member in sure) else map
+    sources = dict(zip(sure, each(opened, sure), strict=True))
     # The last page of a search is often empty.
     sources = _without_copies({member: source for member, source in sources.items() if source.schema.names})
     if not sources:

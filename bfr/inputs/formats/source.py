@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
+from bfr.inputs.formats.row_groups import BATCH_ROWS, Batch, RowGroups
 from bfr_core.errors import InputError, listed
-
-BATCH_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,27 @@ class Source:
     crs: str | None = None
     encoding: str | None = None  # where it had to be guessed
     notes: tuple[str, ...] = ()
+    row_groups: RowGroups | None = None  # of Parquet: the same rows as `read` gives
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it gives only the rows near a boundary."""
+        return self.row_groups is not None and self.row_groups.window is not None
+
+    def first_batch(self) -> pa.Table:
+        return next((table for table in self.read() if len(table)), self.schema.empty_table())
+
+    def batches(self) -> Iterator[Batch]:
+        """None is empty, or has more than BATCH_ROWS."""
+        if self.row_groups:
+            yield from self.row_groups.batches()
+            return
+        rows = 0
+        for table in self.read():
+            for start in range(0, len(table), BATCH_ROWS):
+                batch = table.slice(start, BATCH_ROWS)
+                yield Batch(rows + np.arange(len(batch)), batch)
+                rows += len(batch)
 
 
 def is_named_for(layer: str, role: str) -> bool:

@@ -1,4 +1,5 @@
 from bfr.config import load_settings
+from bfr.inputs.digests import Digests
 from bfr.pipeline.handover import layer_fingerprints
 from bfr.pipeline.unchanged import run_fingerprint
 from tests.support.surveys import surveyed
@@ -8,7 +9,7 @@ from tests.support.towns import block, layer, save
 def test_a_renamed_partition_is_a_change(tmp_path):
     def fingerprints():
         with surveyed(buildings=tmp_path) as inputs:
-            return run_fingerprint(load_settings(None, {"buildings": tmp_path}), False), layer_fingerprints(inputs)
+            return run_fingerprint(load_settings(None, {"buildings": tmp_path}), False, Digests()), layer_fingerprints(inputs)
 
     save(tmp_path / "district=north", part=layer([block(0, 0)], "b"))
     before = fingerprints()

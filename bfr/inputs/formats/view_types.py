@@ -1,23 +1,12 @@
 """Arrow's view types, in which some programs save text and bytes, and which few of Arrow's functions take."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import pyarrow as pa
 
-from bfr.inputs.formats.source import Source
 
-
-def without_views(source: Source) -> Source:
+def without_views(table: pa.Table) -> pa.Table:
     """The same rows, with ordinary text and bytes."""
-    schema = pa.schema(map(_ordinary, source.schema), source.schema.metadata)
-    if schema == source.schema:
-        return source
-
-    def read() -> Iterator[pa.Table]:
-        return (table.cast(schema) for table in source.read())
-
-    return replace(source, schema=schema, read=read)
+    schema = pa.schema(map(_ordinary, table.schema), table.schema.metadata)
+    return table if schema == table.schema else table.cast(schema)
 
 
 def _ordinary(field: pa.Field) -> pa.Field:
