@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from bfr_core.errors import BAD_PATH, DISK_FULL, InputError, RunFailure, cause_of
+from bfr_core.errors import BAD_PATH, DISK_FULL, InputError, RunFailure, cause_of, flattened, is_denied
 from bfr_core.process.signals import Signals
 from bfr_core.process.terminal import make_output_safe
 
@@ -65,6 +65,8 @@ def _reported(error: BaseException) -> int:
             return _said(f"The disk is full. {GOES_ON}", FAILED)
         case FileNotFoundError(errno=None):  # Arrow's, which holds the path alone
             return _said(f"{error} does not exist.", BAD_INPUT)
+        case OSError() if is_denied(error):
+            return _said(f"{flattened(error).rstrip('.')}. Check the credentials and what they allow.", BAD_INPUT)
         case OSError():
             # Arrow names the file in its text, and then repeats the cause.
             what = error.filename or (error.strerror or "").partition(". Detail: ")[0]

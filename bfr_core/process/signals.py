@@ -43,12 +43,19 @@ class Signals:
         """Repeats the signal, since an interrupt is lost if it falls in a finaliser or a library swallows it."""
         while self._listening:
             if self.received or parent not in (None, os.getppid()):
-                os.kill(os.getpid(), self.received or signal.SIGTERM)
+                _signal_self(self.received or signal.SIGTERM)
             time.sleep(WATCH_EVERY)
 
     def _report_unraisable(self, unraisable: Any) -> None:
         if not self.received:
             sys.__unraisablehook__(unraisable)
+
+
+def _signal_self(number: signal.Signals) -> None:
+    if sys.platform == "win32":  # where `kill` ends the process at once
+        signal.raise_signal(number)
+    else:  # where only a signal to the whole process wakes the main thread
+        os.kill(os.getpid(), number)
 
 
 def _is_cleaning_up() -> bool:

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any, TextIO
 
-READER_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF)
+READER_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF, errno.EINVAL)  # the last is what Windows says
 
 
 class _Outlet(io.FileIO):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import PurePath
 
 from pyarrow.fs import FileSelector, FileSystem, FileType
 
@@ -49,11 +49,13 @@ def resolve(address: str) -> tuple[Store, str]:
 
 def _absolute(path: str) -> str:
     try:
-        whole = os.path.realpath(os.path.expanduser(path))  # noqa: PTH111  (Path's own raise on an odd path)
+        given = os.path.abspath(expanded := os.path.expanduser(path))  # noqa: PTH100, PTH111  (Path's may raise)
+        whole = os.path.realpath(expanded)
         whole.encode()  # Arrow and Spark take UTF-8 alone
     except UnicodeEncodeError:
         raise InputError(f"{path!a} cannot be spelled in UTF-8 here. Set LC_ALL=C.UTF-8, or rename the file.") from None
-    return Path(whole).as_posix()
+    is_on_share = PurePath(whole).drive.startswith("\\\\")  # it keeps its drive letter, which Hadoop needs
+    return PurePath(given if is_on_share else whole).as_posix()
 
 
 def _refuse_credentials(scheme: str, rest: str) -> None:

@@ -81,6 +81,10 @@ class Location:
         return self.store.address(self.path)
 
     @property
+    def hadoop_address(self) -> str:
+        return self.store.hadoop_address(self.path)
+
+    @property
     def _prefix(self) -> str:
         return f"{self.path.removesuffix('/')}/"
 

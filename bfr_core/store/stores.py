@@ -58,8 +58,8 @@ class Disk(Store):
 
     def hadoop_address(self, path: str) -> str:
         """A bare path would go to the cluster's default filesystem."""
-        if path.startswith("//"):  # a Windows share, whose server Hadoop must not take for the address's host
-            return f"file://{path}"
+        if path.startswith("//"):  # Hadoop merges the two slashes, and would use a folder of the present drive
+            raise InputError(f"Spark cannot use {path}, which is on a network share. Give the share a drive letter.")
         return f"file:/{path.removeprefix('/')}"
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,6 +22,16 @@ def require_spark_home(spark_version: str) -> None:
         raise InputError(f"SPARK_HOME ({home}) holds no working Spark. {cure}")
     if version[1] != spark_version:
         raise InputError(f"SPARK_HOME ({home}) holds Spark {version[1]}, but pyspark is {spark_version}. {cure}")
+
+
+def require_winutils() -> None:
+    """Without them, Hadoop on Windows can write no file."""
+    home = Path(os.environ.get("HADOOP_HOME", ""))
+    if sys.platform == "win32" and not (home.is_absolute() and (home / "bin" / "winutils.exe").is_file()):
+        raise InputError(
+            "Spark on Windows needs Hadoop's winutils.exe and hadoop.dll. Put them in the folder `bin` of "
+            "HADOOP_HOME, and that folder on PATH. Or run bfr under WSL."
+        )
 
 
 def refuse_connect(conf: Mapping[str, object]) -> None:

@@ -1,30 +1,32 @@
 """Spark's reads and writes in a run folder."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from bfr_core.store.storage import Location
-from bfr_spark.platform.object_store import s3_conf
+from bfr_spark.platform.object_store import store_options
 from bfr_spark.spatial.frames import Keep
 
 # Keys and coordinates seldom repeat, so that a dictionary would be built only to be thrown away.
 PLAIN = {"parquet.enable.dictionary": "false"}
+# Spark takes a path to read for a glob pattern, and on Windows Hadoop turns an escaping backslash into a slash.
+NO_PATTERN = {"__globPaths__": "false"}
 
 
-def read(spark: SparkSession, table: Location) -> DataFrame:
-    # Given the schema, Spark starts no job to find it. It takes a path to read as a glob pattern.
-    schema = from_arrow_schema(table.dataset().schema)
-    reader = spark.read.options(**_store_options(spark, table)).schema(schema)
-    return reader.parquet(re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", _uri(table)))
+def read(spark: SparkSession, table: Location, columns: pa.Schema | None = None) -> DataFrame:
+    # Given the schema, Spark starts no job to find it.
+    schema = from_arrow_schema(columns or table.dataset().schema)
+    reader = spark.read.options(**NO_PATTERN, **store_options(spark, table.store))
+    return reader.schema(schema).parquet(table.hadoop_address)
 
 
 def write(frame: DataFrame, table: Location) -> None:
-    _writer(frame, table).parquet(_uri(table))
+    _writer(frame, table).parquet(table.hadoop_address)
 
 
 def saved(frame: DataFrame, table: Location) -> DataFrame:
@@ -35,7 +37,7 @@ def saved(frame: DataFrame, table: Location) -> DataFrame:
 def write_by_tile(frame: DataFrame, table: Location) -> None:
     """Each tile's rows should lie in one partition, or it gets several files."""
     in_order = frame.sortWithinPartitions("tile", *frame.columns[:2])
-    _writer(in_order, table).partitionBy("tile").parquet(_uri(table))
+    _writer(in_order, table).partitionBy("tile").parquet(table.hadoop_address)
     if not table.files():  # an empty partitioned table would lose its columns
         (table / "empty.parquet").write_table(to_arrow_schema(frame.schema).empty_table())
 
@@ -49,16 +51,4 @@ def scratch(folder: Location) -> Iterator[Keep]:
 
 
 def _writer(frame: DataFrame, table: Location) -> DataFrameWriter:
-    return frame.write.options(**PLAIN, **_store_options(frame.sparkSession, table))
-
-
-def _store_options(spark: SparkSession, table: Location) -> dict[str, str]:
-    """Given with each read and write, so that a user's session stays as it is. Its own settings win."""
-    if table.is_local:
-        return {}
-    settings = spark.sparkContext.getConf()
-    return {key: value for key, value in s3_conf().items() if not settings.contains(f"spark.hadoop.{key}")}
-
-
-def _uri(table: Location) -> str:
-    return table.store.hadoop_address(table.path)
+    return frame.write.options(**PLAIN, **store_options(frame.sparkSession, table.store))

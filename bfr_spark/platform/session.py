@@ -1,6 +1,5 @@
 """A Spark session with Sedona: the platform's if there is one, else a private one on this machine."""
 
-import os
 import signal
 import sys
 import threading
@@ -21,8 +20,9 @@ from pyspark.sql import SparkSession
 
 from bfr_core.errors import InputError, RunFailure
 from bfr_core.process.children import end_process
+from bfr_spark.platform.cluster import on_platform
 from bfr_spark.platform.failures import JVM_KILLED, explained, failed_start
-from bfr_spark.platform.installation import NO_CONNECT, refuse_connect, require_spark_home
+from bfr_spark.platform.installation import NO_CONNECT, refuse_connect, require_spark_home, require_winutils
 from bfr_spark.platform.java import require_java
 from bfr_spark.platform.object_store import S3_JARS
 
@@ -54,7 +54,12 @@ LOCAL_CONF = {
     # A spatial join holds a partition's index in memory, so partitions must not grow with the city.
     "spark.sql.files.maxPartitionBytes": "16m",
 }
-PRIVATE_CONF = {"spark.python.daemon.module": "bfr_spark.daemon"}  # a platform's workers may get bfr only with a task
+PRIVATE_CONF = {
+    "spark.python.daemon.module": "bfr_spark.daemon",  # a platform's workers may get bfr only with a task
+    "spark.executorEnv.OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # else macOS may end a worker that the daemon forks
+}
+PARTITIONS = "spark.sql.shuffle.partitions"
+FITS_PARTITIONS = "spark.bfr.fitsPartitions"  # marks a context that bfr made, and whose partitions nobody set
 ROWS_PER_PARTITION = 250_000
 # A small run ends before the JVM's optimising compiler has paid for itself.
 SMALL_RUN_ROWS = 200_000
@@ -69,9 +74,10 @@ def check_spark(conf: Mapping[str, object] | None = None) -> None:
     refuse_connect(conf or {})
     if SPARK_VERSION not in SEDONA_JARS:
         raise InputError(f"Sedona 1.8.0 does not run on Spark {SPARK_VERSION}. Install pyspark 4.0 or 3.5.")
-    if not _on_platform():
+    if not on_platform():
         require_java(SPARK_VERSION)
         require_spark_home(SPARK_VERSION)
+        require_winutils()
 
 
 @contextmanager
@@ -84,17 +90,23 @@ def sedona_session(
     """
     check_spark(conf)
     wanted = SEDONA_CONF | {key: str(value) for key, value in conf.items()}
-    partitions = max(4 * (os.cpu_count() or 1), rows // ROWS_PER_PARTITION)
-    local = LOCAL_CONF | {"spark.sql.shuffle.partitions": str(partitions)}
-    if _on_platform():
-        with explained(spark := _platform_session(wanted, local)):
+    if on_platform():
+        with explained(spark := _platform_session(wanted)):
+            fit_partitions(spark, rows)
             yield with_sedona(spark)
     else:
         packages = [SEDONA_JARS[SPARK_VERSION], S3_JARS[SPARK_VERSION]] if on_s3 else [SEDONA_JARS[SPARK_VERSION]]
         jars = {} if "spark.jars" in wanted else {"spark.jars.packages": ",".join(packages)}
         wanted = (SMALL_RUN_CONF if rows < SMALL_RUN_ROWS else {}) | jars | wanted
-        with _private_session(wanted, local, log) as spark, explained(spark):
+        with _private_session(wanted, log) as spark, explained(spark):
+            fit_partitions(spark, rows)
             yield with_sedona(spark)
+
+
+def fit_partitions(spark: SparkSession, rows: int) -> None:
+    """Suits the shuffles to a run of so many rows, unless the session or that setting is the user's."""
+    if spark.sparkContext.getConf().contains(FITS_PARTITIONS):
+        spark.conf.set(PARTITIONS, max(4 * spark.sparkContext.defaultParallelism, rows // ROWS_PER_PARTITION))
 
 
 def tasks_under_way(spark: SparkSession) -> str:
@@ -107,15 +119,11 @@ def tasks_under_way(spark: SparkSession) -> str:
     return ""
 
 
-def _on_platform() -> bool:
-    return bool(SparkContext._gateway) or "PYSPARK_GATEWAY_PORT" in os.environ
-
-
-def _platform_session(wanted: dict[str, str], local: dict[str, str]) -> SparkSession:
+def _platform_session(wanted: dict[str, str]) -> SparkSession:
     SparkContext._ensure_initialized()
     conf = SparkConf()  # holds what spark-submit was given
     if conf.get("spark.master", "local").startswith("local"):
-        wanted = local | wanted
+        wanted = LOCAL_CONF | wanted
     for key, value in wanted.items():
         conf.setIfMissing(key, value)
     if not SparkContext._active_spark_context:
@@ -124,9 +132,10 @@ def _platform_session(wanted: dict[str, str], local: dict[str, str]) -> SparkSes
 
 
 @contextmanager
-def _private_session(wanted: dict[str, str], local: dict[str, str], log: Path) -> Iterator[SparkSession]:
-    local = local | PRIVATE_CONF if wanted.get("spark.master", "local").startswith("local") else {}
-    with TemporaryDirectory(prefix="bfr-", ignore_cleanup_errors=True) as scratch:
+def _private_session(wanted: dict[str, str], log: Path) -> Iterator[SparkSession]:
+    local = LOCAL_CONF | PRIVATE_CONF if wanted.get("spark.master", "local").startswith("local") else {}
+    with TemporaryDirectory(prefix="bfr-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).as_posix()  # Spark takes a backslash in Java's options for an escape
         # What the JVM would leave in the working folder, or in /tmp if it is killed.
         litter = {
             "spark.sql.warehouse.dir": f"{scratch}/warehouse",
@@ -174,6 +183,8 @@ def _end_jvm(gateway: JavaGateway) -> None:
 
 
 def _new_context(conf: SparkConf, gateway: JavaGateway | None = None) -> SparkContext:
+    if not conf.contains(PARTITIONS):
+        conf.set(FITS_PARTITIONS, "true")
     handler = signal.getsignal(signal.SIGINT)
     try:
         context = SparkContext(conf=conf, gateway=gateway)
@@ -194,6 +205,8 @@ def with_sedona(spark: SparkSession) -> SparkSession:
     if not isinstance(spark, SparkSession):  # a Connect session is of another class
         raise InputError(f"{NO_CONNECT} Start one without `remote`.")
     jvm: Any = spark._jvm
+    # Else Sedona reports its first start to its makers. As a SQL extension it starts with any query, so this is first.
+    jvm.System.setProperty("SCARF_NO_ANALYTICS", "true")
     # Asking the catalog would make it, with a spark-warehouse or a Derby database in the working folder.
     functions = spark._jsparkSession.sessionState().functionRegistry()
     if functions.functionExists(jvm.org.apache.spark.sql.catalyst.FunctionIdentifier("ST_DWithin")):
@@ -202,5 +215,4 @@ def with_sedona(spark: SparkSession) -> SparkSession:
         raise InputError(f"This Spark has no Sedona. Start it with --packages {SEDONA_JARS[SPARK_VERSION]}.")
     from sedona.spark import SedonaContext  # slow to import
 
-    jvm.System.setProperty("SCARF_NO_ANALYTICS", "true")  # else Sedona reports each start to its makers
     return SedonaContext.create(spark)

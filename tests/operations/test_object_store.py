@@ -25,7 +25,9 @@ def publish(root, files):
 
 def public(root):
     files = {file.relative_to(root): file for file in root.files()}
-    return {name: file.read_bytes() for name, file in files.items() if not name.startswith(("work", "run.json"))}
+    return {
+        name: file.read_bytes() for name, file in files.items() if not name.startswith(("work", "results", "run.json"))
+    }
 
 
 def test_a_result_replaces_the_last_and_keeps_it(bucket):
