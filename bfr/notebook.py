@@ -2,21 +2,30 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from io import BytesIO
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from bfr.config import load_settings
 from bfr.publish.summary import Result, rejections
 from bfr_core.errors import InputError
 from bfr_core.names import input_names
+from bfr_core.settings import Settings
+from bfr_core.store.run_folder import RunFolder
 from bfr_core.store.storage import Location
+from bfr_core.store.stored_run import StoredRun
+from bfr_spark.platform.cluster import checkpoint_folder, is_cluster
 
 POSITION, LABEL = "(position)", "(label)"
+ROW_GROUP = 65_536  # rows. Executors share out a file by its row groups.
 
 
 def classified(buildings: gpd.GeoDataFrame, options: Mapping[str, Any], run: Callable[..., Result]) -> gpd.GeoDataFrame:
@@ -29,12 +38,13 @@ def classified(buildings: gpd.GeoDataFrame, options: Mapping[str, Any], run: Cal
     if isinstance(options.get("labels"), pd.Series):
         given[LABEL], options["labels_column"] = _aligned(options.pop("labels"), buildings.index), LABEL
 
-    with TemporaryDirectory(prefix="bfr-") as scratch:
-        layers = options | {"buildings": given}
-        frames = {name: value for name, value in layers.items() if isinstance(value, pd.DataFrame)}
-        files = {name: _saved(frame, Path(scratch, f"{name}.parquet")) for name, frame in frames.items()}
-        result = run(**options | files | {"out": options.get("out") or Path(scratch, "out"), "until": None})
-        answers = _answers(result, len(buildings), with_id="id" not in buildings)
+    frames = {name: rows for name, rows in (options | {"buildings": given}).items() if isinstance(rows, pd.DataFrame)}
+    names = {name: f"{name}.parquet" for name in frames}
+    settings = load_settings(options.get("config"), options | names | {"config": None})
+    with _scratch(settings) as scratch:
+        files = {name: _saved(frame, scratch / names[name]) for name, frame in frames.items()}
+        result = run(**options | files | {"out": settings.out or str(scratch / "out"), "until": None})
+        answers = _answers(StoredRun.open(result.folder), len(buildings), with_id="id" not in buildings)
     _show_notes(result.record, files)
 
     clashing = input_names([name for name in buildings if isinstance(name, str)], {*answers} - {"id"})
@@ -43,21 +53,42 @@ def classified(buildings: gpd.GeoDataFrame, options: Mapping[str, Any], run: Cal
     return typed
 
 
-def _answers(result: Result, rows: int, *, with_id: bool) -> pd.DataFrame:
+@contextmanager
+def _scratch(settings: Settings) -> Iterator[Location]:
+    """A new folder that Spark's executors can reach, which is deleted afterwards."""
+    if not is_cluster(settings.spark):
+        with TemporaryDirectory(prefix="bfr-") as folder:
+            yield Location.of(folder)
+        return
+    shared = Location.of(settings.out) if settings.out else checkpoint_folder(settings.spark)
+    if shared is None:
+        raise InputError(
+            "This Spark is a cluster, whose executors cannot see this machine's temporary folder. "
+            "Pass out= with a folder that they all reach, or give the session a checkpoint directory."
+        )
+    RunFolder(shared).check_writable()
+    scratch = shared / f"bfr-{uuid4().hex}"
+    try:
+        yield scratch
+    finally:
+        scratch.delete()
+
+
+def _answers(run: StoredRun, rows: int, *, with_id: bool) -> pd.DataFrame:
     """bfr's columns and `rejected`, with a row for each position in the user's frame."""
-    folder, columns = Location.of(str(result.folder)), result.record["results"]["buildings"]["columns"]
-    table = (folder / "buildings.parquet").read_table().select([POSITION, *(["id"] if with_id else []), *columns])
+    columns = [POSITION, *(["id"] if with_id else []), *run.record["results"]["buildings"]["columns"]]
+    table = run.table("buildings").dataset().to_table(columns)
     answers = table.to_pandas(ignore_metadata=True, integer_object_nulls=True).astype({"node": "Int64"})
-    rejected = (folder / "rejected.parquet").read_table().to_pandas().query("layer == 'buildings'")
+    rejected = run.table("rejected").dataset().to_table(filter=pc.field("layer") == "buildings").to_pandas()
     reasons = rejected.set_index(rejected["row"] - 1)["reason"]
     return answers.set_index(POSITION).reindex(range(rows)).assign(rejected=reasons)
 
 
-def _show_notes(record: Mapping[str, Any], files: Mapping[str, Path]) -> None:
+def _show_notes(record: Mapping[str, Any], files: Mapping[str, str]) -> None:
     """A reason to doubt the whole map is a Python warning. Nearly every run has notes, so those are only printed."""
     for line in (*rejections(record["rows"]), *(f"Note: {note}" for note in record["notes"])):
         for name, file in files.items():  # the user never saw these files
-            line = line.replace(str(file), f"the frame `{name}`")
+            line = line.replace(file, f"the frame `{name}`")
         print(line, file=sys.stderr)
     for warning in record["warnings"]:
         warnings.warn(warning, stacklevel=4)  # at the call of bfr.classify
@@ -75,8 +106,8 @@ def _aligned(labels: pd.Series, index: pd.Index) -> np.ndarray:
     return labels.to_numpy()
 
 
-def _saved(frame: pd.DataFrame, file: Path) -> Path:
-    """The file, with the frame written to it as Parquet."""
+def _saved(frame: pd.DataFrame, file: Location) -> str:
+    """The file's address, with the frame written to it as Parquet."""
     has_id_in_index = "id" in frame.index.names and "id" not in frame
     rows = frame.assign(id=frame.index.get_level_values("id")) if has_id_in_index else frame
     rows = rows.reset_index(drop=True).rename(columns=str)
@@ -84,5 +115,6 @@ def _saved(frame: pd.DataFrame, file: Path) -> Path:
     mixed = [name for name in rows.select_dtypes(object) if rows[name].dropna().map(type).nunique() > 1]
     rows = rows.assign(**{name: rows[name].map(str, na_action="ignore") for name in mixed})
     rows.attrs = {}
-    rows.to_parquet(file, index=False)
-    return file
+    rows.to_parquet(content := BytesIO(), index=False, row_group_size=ROW_GROUP)
+    file.write_bytes(content.getvalue())
+    return str(file)
