@@ -1,6 +1,7 @@
 """Real servers on loopback, for the tests that need them."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -37,23 +38,33 @@ def wait_for(condition, process, seconds=120):
     return found
 
 
-@contextmanager
-def s3_server(folder, bucket):
-    """Yields the environment that leads to it, and to nothing else."""
-    names = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    env = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['-s3.port']}",
+def s3_env(endpoint):
+    """The environment that leads to that server, and to nothing else."""
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
         "AWS_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    flags = [f"{name}={port}" for name, port in ports.items()]
-    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", f"-dir={folder}"]
+
+
+def weed_command(folder, address):
+    """An S3 server that takes its keys from the environment."""
+    flags = [f"-ip={address}", f"-ip.bind={address}", "-s3", "-s3.port.iceberg=0", f"-dir={folder}"]
     flags += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100", "-master.raftHashicorp"]
+    return [shutil.which("weed"), "server", *flags]
+
+
+@contextmanager
+def s3_server(folder, bucket):
+    """On loopback. Yields its environment."""
+    names = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    env = s3_env(f"http://127.0.0.1:{ports['-s3.port']}")
+    command = [*weed_command(folder, "127.0.0.1"), *(f"{name}={port}" for name, port in ports.items())]
     log = (folder / "weed.log").open("w")
-    with log, started(["weed", "server", *flags], cwd=folder, env=os.environ | env, stdout=log, stderr=log) as weed:
+    with log, started(command, cwd=folder, env=os.environ | env, stdout=log, stderr=log) as weed:
 
         def listening():
             with socket.socket() as probe:
