@@ -38,11 +38,9 @@ class Manifest:
 
         def matches(name: str) -> bool:
             listed, digest, size = files[name], self.digests[name], self.sizes.get(name)
-            if size is None:
+            if digest and (size is None or (size == listed.size and _is_worth_reading(name, listed))):
                 return _digest(listed.file) == digest
-            if size != listed.size:
-                return False
-            return not digest or not _is_worth_reading(name, listed) or _digest(listed.file) == digest
+            return size in (None, listed.size)
 
         known = [name for name in files if name in self.digests]
         return {name for name, is_same in zip(known, in_threads(matches, known), strict=True) if is_same}

@@ -29,7 +29,7 @@ def delete_files(folder: Location, names: Collection[str]) -> None:
     """Delete these files below the folder, with unfinished writes and the folders that then hold nothing."""
     if not folder.is_folder():
         return
-    infos = folder.fs.get_file_info(FileSelector(folder.path, recursive=True))
+    infos = folder.fs.get_file_info(FileSelector(folder.path, recursive=True, allow_not_found=True))
     entries = {PurePosixPath(folder.at(info.path).relative_to(folder)): info.type for info in infos}
     spared = {
         path

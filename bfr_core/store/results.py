@@ -91,14 +91,14 @@ class Results:
             delete_files(folder, [RETIRED])
 
     def abandon(self, folder: Location) -> None:
-        """Delete a draft that was never sealed."""
-        if (folder / UNFINISHED).exists() and not (folder / RECORD).exists():
+        """Delete a draft that was never sealed, or the empty folders that a kill left of one."""
+        if (folder / RECORD).exists():
+            return
+        if (folder / UNFINISHED).exists():
             for child in folder.children():
                 if child.name != UNFINISHED:
                     child.delete()
-            folder.delete()
-        elif folder.is_folder() and not folder.children():
-            folder.delete()
+        delete_files(folder, [UNFINISHED])
 
 
 def is_result_folder(path: Location) -> bool:

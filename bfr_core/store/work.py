@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -32,24 +32,24 @@ class Stage:
     @property
     def done(self) -> bool:
         """Whether it finished, and its summary and files are still as they were then."""
-        return self._is_as_written(by_size=False)
+        return self._is_as_written(lambda _: True)
 
     @property
     def summary(self) -> Summary:
         return {name: value for name, value in (self / MARK).read_json().items() if name not in (CONTENTS, SIZES)}
 
-    def require_undamaged(self, *, by_size: bool = False) -> None:
+    def require_undamaged(self, is_read: Callable[[Location], bool] = lambda _: True) -> None:
         """For a reader that cannot redo the stage. Where it lists no contents, its tables must at least open.
 
-        `by_size` spares a process that needs only some of the files from reading them all.
+        Only the files that `is_read` picks are opened. The others must be there, and of their size.
         """
         mark = self._mark()
         if mark and CONTENTS in mark:
-            is_whole = self._is_as_written(by_size=by_size)
+            is_whole = self._is_as_written(is_read)
         else:
             files = self.folder.files()
             is_garbled = mark is None and (self / MARK).exists()
-            is_whole = bool(files) and not is_garbled and all(map(_opens, files))
+            is_whole = bool(files) and not is_garbled and all(map(_opens, filter(is_read, files)))
         if not is_whole:
             raise InputError(f"{self.folder} is damaged or incomplete. Repeat the `bfr run` that wrote it.")
 
@@ -64,12 +64,13 @@ class Stage:
         contents = {**manifest.digests, MARK: _digest_of(stored)}
         (self / MARK).write_json(stored | {CONTENTS: contents, SIZES: manifest.sizes})
 
-    def _is_as_written(self, *, by_size: bool) -> bool:
+    def _is_as_written(self, is_read: Callable[[Location], bool]) -> bool:
         mark = self._mark() or {}
         digests, sizes = mark.pop(CONTENTS, None), mark.pop(SIZES, {})
         if not isinstance(digests, dict) or not isinstance(sizes, dict) or digests.pop(MARK, "") != _digest_of(mark):
             return False
-        return not Manifest(dict.fromkeys(digests) if by_size and sizes else digests, sizes).faults(self._files())
+        wanted = {name: digest if is_read(self / name) else None for name, digest in digests.items()}
+        return not Manifest(wanted, sizes).faults(self._files())
 
     def _files(self) -> dict[str, Listed]:
         return {name: listed for name, listed in listed_in(self.folder).items() if name != MARK}

@@ -54,6 +54,9 @@ def test_its_models_predict_as_they_did_and_can_be_adapted_and_its_folder_run_ag
     as_then = (normalize(ours ** (1 / 0.6), "l1") + 1e-4) ** 0.55
     assert normalize(as_then, "l1") == pytest.approx(theirs, abs=0.001)
     assert set(bfr.diff(out).changes["change"]) <= {"retyped"}
+    for name in ("buildings.parquet", "model.npz", "graph/held_out.parquet"):
+        assert (out / "work/previous" / name).read_bytes() == (stored / "run" / name).read_bytes()
+    assert bfr.diff(stored / "run", out / "work/previous").changes.empty
 
     bfr.run(**layers, labels=stored / "labels.csv", model=stored / "pretrained.npz", out=out)
     adapted = pd.read_parquet(out / "buildings.parquet")["type"]

@@ -60,17 +60,20 @@ def poll(root, seen, is_over):
 
 
 def test_a_reader_that_polls_while_runs_are_killed_sees_only_whole_results(root):
+    times = []
     for turn in range(3):
         start = time.perf_counter()
         publish(RunFolder(root), turn)
-    one_run, chance = time.perf_counter() - start, random.Random(7)
+        times.append(time.perf_counter() - start)
+    one_run, chance = min(times[1:]), random.Random(7)
     seen, is_over, kills, in_a_switch = [], Event(), 0, 0
     command = [sys.executable, "-m", "tests.support.publisher", str(root)]
     with started(command, cwd=ROOT, stdin=PIPE, stdout=PIPE, text=True) as runs, ThreadPoolExecutor(1) as thread:
         reader = thread.submit(poll, root, seen, is_over)
         try:
             while not reader.done() and (kills < KILLS or in_a_switch < 2 or len(set(seen)) < 3):
-                assert (kills := kills + 1) < 20 * KILLS
+                kills += 1
+                assert kills < 20 * KILLS
                 print(1000 * kills, chance.uniform(0, 2 * one_run), file=runs.stdin, flush=True)
                 assert int(runs.stdout.readline()) == -signal.SIGKILL
                 in_a_switch += (root / "results" / SWITCH).exists()
@@ -89,7 +92,7 @@ def test_a_reader_that_polls_while_runs_are_killed_sees_only_whole_results(root)
     assert [turns_in(root / table) for table in TABLES] == [[last] * ROWS] * len(TABLES)
     before = StoredRun.open(str(root)).previous().record["turn"]
     assert [turns_in(root / "work/previous" / table) for table in TABLES] == [[before] * ROWS] * len(TABLES)
-    assert len(RunFolder(root).results.folders()) == 2
+    assert sum(bool(folder.files()) for folder in RunFolder(root).results.folders()) == 2
 
 
 def sync(source, target):
@@ -132,7 +135,8 @@ def test_no_part_of_a_table_is_downloaded_to_be_checked_yet_a_cut_one_is_found(b
             file.write_bytes(b"whole")
         stage.finish({})
         record = folder.publish(BLANK_RECORD | {"fingerprint": "same", "stages": ["graph-0"]})
-    assert folder.confirm("same") == (run := StoredRun.open(str(folder.root))).record == record
+    run = StoredRun.open(str(folder.root))
+    assert folder.confirm("same") == run.record == record
     assert read == {"report.html"}
 
     for file in (stage / "nodes/part", run.graph() / "nodes/part"):

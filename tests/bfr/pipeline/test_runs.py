@@ -23,6 +23,7 @@ from bfr_core.contracts.features import FOOTPRINT_FEATURES
 from bfr_core.contracts.model_file import ModelFile
 from bfr_core.settings import GraphSettings
 from bfr_core.store.storage import Location
+from bfr_core.store.stored_run import StoredRun
 from bfr_core.taxonomy.schemes import SEVEN
 from bfr_spark.platform.session import SEDONA_JARS, SMALL_RUN_CONF, SPARK_VERSION
 from bfr_training.evaluation.studies import Studies
@@ -198,10 +199,33 @@ def test_until_and_failure_leave_a_finished_result_as_it_was(town, tmp_path, mon
         bfr.run_pois(pois=options["pois"], out=options["out"])
     with pytest.raises(bfr.InputError, match=r"parcels.parquet has no row that can be used.*not a polygon"):
         bfr.run(**options | save(tmp_path, parcels=layer([shapely.Point(0, 0)], "z", category=["3192"])))
-    monkeypatch.setattr("bfr.publish.publication.write_pois", lambda *_: 1 / 0)
+    monkeypatch.setattr("bfr.publish.publication.report_on", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         bfr.run(**options, context=1)  # a setting that repeats no stage
     assert public_files(result.folder) == before
+
+
+def test_until_graph_on_a_finished_folder_gives_its_graph_to_the_commands_that_read_one(town, tmp_path, monkeypatch):
+    options, _, result = town
+    options = options | {"out": (out := shutil.copytree(result.folder, tmp_path / "out", symlinks=True))}
+    labels = {f"b{i:03}": ("residence", "hotel")[i > 70] for i in range(0, 120, 2)}
+    bfr.run(**options | save(tmp_path, labels=labels), until="graph", accept_changes=True)
+    assert json.loads((out / "run.json").read_text()) == json.loads((result.folder / "run.json").read_text())
+    assert len(pd.read_parquet(out / "graph/labels")) == 75
+    assert bfr.load_graph(out).label_mask.sum() == 60
+
+    monkeypatch.setattr(Studies, "trials", lambda _: [])
+    compared, test_column = [], Studies.test_column
+    monkeypatch.setattr(Studies, "test_column", lambda *given: compared.append(given[0]) or test_column(*given))
+    assert bfr.compare(out, tmp_path / "studies")["method"].tolist() == ["rules"]
+    assert sum(map(len, compared[0].split)) == 60
+    taught, labels_of = [], StoredRun.labels
+    monkeypatch.setattr(StoredRun, "labels", lambda run: taught.append(labels_of(run)) or taught[-1])
+    bfr.pretrain([out], tmp_path / "own.npz", best={"effort": 0.02, "networks": 1})
+    assert [len(labels) for labels in taught] == [60]
+
+    assert "Nothing has changed" in bfr.run(**options).summary()
+    assert bfr.load_graph(out).label_mask.sum() == 75
 
 
 def test_new_labels_need_no_spark_and_the_trainer_can_run_elsewhere(town, tmp_path, monkeypatch):
@@ -307,7 +331,7 @@ def test_repeats_and_faults_are_all_accounted_for(tmp_path):
 
 
 def test_rows_keep_their_order_across_batches_and_get_ids_if_they_lack_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("bfr.inputs.formats.parquet.BATCH_ROWS", 3)
+    monkeypatch.setattr("bfr.inputs.formats.row_groups.BATCH_ROWS", 3)
     monkeypatch.setattr("bfr_core.contracts.schemas.FEWEST_ROWS_AT_ONCE", 20)
     shapes = [block(20 * i, 0) if i % 7 else None for i in range(60)]
     given = layer(shapes, "b", n=range(60)).assign(id=["x", None] * 30).rename_geometry("outline")

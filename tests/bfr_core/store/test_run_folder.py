@@ -73,8 +73,7 @@ def half_publish_in_format_1(root, files):
 
 
 def publish_and_copy(root, files):
-    publish(original := root.with_name(f"{root.name}-original"), NEWER)
-    publish(original, files)
+    publish(original := root.with_name(f"{root.name}-original"), files)
     shutil.copytree(original, root)
 
 
@@ -246,7 +245,7 @@ def test_a_file_is_read_once_unless_it_changes(tmp_path, monkeypatch):
     assert folder.confirm("same") == StoredRun.open(tmp_path / "run").record
     assert read == ["part"]
     write(tmp_path, {"stage/part": "rats"})
-    stage.require_undamaged(by_size=True)
+    stage.require_undamaged(is_read=lambda _: False)
     assert not stage.done
     assert folder.confirm("same") is None
 
