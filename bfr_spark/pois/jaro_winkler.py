@@ -27,7 +27,7 @@ CODE_POINTS = 0x110000
 
 
 def most_similar(asked: np.ndarray, known: np.ndarray, threshold: float, weight: float) -> pd.DataFrame:
-    """Positions `asked` and `known` of every pair that reaches the threshold and is its asked name's best."""
+    """Positions `asked` and `known`, and the `score`, of each asked name's best pairs, if they reach the threshold."""
     best = np.full(len(asked), threshold)
     leaders = [pd.DataFrame({"asked": [], "known": [], "score": []})]
     for shared, prefix, bands in PASSES:
@@ -44,7 +44,7 @@ def most_similar(asked: np.ndarray, known: np.ndarray, threshold: float, weight:
             leads = scores == best[i]
             leaders.append(pd.DataFrame({"asked": i[leads], "known": j[leads], "score": scores[leads]}))
     pairs = pd.concat(leaders).astype({"asked": int, "known": int})
-    return pairs.loc[pairs["score"].to_numpy() == best[pairs["asked"]], ["asked", "known"]].drop_duplicates()
+    return pairs[pairs["score"].to_numpy() == best[pairs["asked"]]].drop_duplicates()
 
 
 def _candidates(

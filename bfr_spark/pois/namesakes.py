@@ -7,25 +7,38 @@ from scipy.spatial import KDTree
 from bfr_core.limits import MAX_REACH
 from bfr_spark.pois.jaro_winkler import most_similar
 
+MATCH = {
+    "key": "long",
+    "kind": "string",
+    "score": "double",
+    "distance": "double",
+    "rival_id": "string",
+    "rival_key": "long",
+}
+
 
 def kinds_by_similar_name(asked: pd.DataFrame, known: pd.DataFrame, threshold: float, weight: float) -> pd.DataFrame:
-    """`key` and `kind` of each asked POI with a similar known one. Ties: the nearest, the lowest id, the key."""
+    """The MATCH of each asked POI with its most similar known one. Ties: the nearest, the lowest id, the key."""
     asked_name, asked_names = pd.factorize(asked["name"].to_numpy())
     known_name, known_names = pd.factorize(known["name"].to_numpy())
     pairs = most_similar(asked_names, known_names, threshold, weight)
     if pairs.empty:
-        return known[["key", "kind"]].iloc[:0]
+        return pd.DataFrame(columns=list(MATCH))
 
     tries = asked[["key", "x", "y"]].assign(group=asked_name).merge(pairs, left_on="group", right_on="asked")
     winners = nearest_namesakes(tries.assign(group=tries["known"]), known.assign(group=known_name))
-    return winners.sort_values(["distance", "rival"]).drop_duplicates("key")[["key", "kind"]]
+    return winners.sort_values(["distance", "rival"]).drop_duplicates("key")[list(MATCH)]
 
 
 def nearest_namesakes(asked: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    """Each asked row with the `kind` and `distance` of the nearest known POI in its `group`, which must have one."""
+    """Each asked row with the nearest known POI in its `group`, which must have one.
+
+    That adds the `distance`, and that POI's `kind`, `rival_id` and `rival_key`. `rival` is its rank by the last two.
+    """
     rivals = known[known["group"].isin(asked["group"])].sort_values(["id", "key"]).drop_duplicates(["group", "x", "y"])
     distance, rival = _nearest_in_group(*(rows[["x", "y", "group"]].to_numpy(float) for rows in (rivals, asked)))
-    return asked.assign(distance=distance.round(6), rival=rival, kind=rivals["kind"].to_numpy()[rival])
+    kind, rival_id, rival_key = (rivals[name].to_numpy()[rival] for name in ("kind", "id", "key"))
+    return asked.assign(distance=distance.round(6), rival=rival, kind=kind, rival_id=rival_id, rival_key=rival_key)
 
 
 def _nearest_in_group(points: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -51,7 +51,7 @@ def type_pois(
     counts = {row["kind"]: row["count"] for row in pois.groupBy("kind").count().collect()}
     if UNCLASSIFIED in counts:
         if as_published:
-            by_source = _as_published(pois, roads, scheme, settings, keep, keep_words)
+            by_source = _as_published(pois, roads, counts, scheme, settings, keep, keep_words)
         else:
             by_source = _beyond_the_paper(pois, counts, scheme, settings, keep)
         answers = reduce(DataFrame.union, (rows.withColumn("source", F.lit(name)) for name, rows in by_source.items()))
@@ -61,15 +61,22 @@ def type_pois(
 
 
 def _as_published(
-    pois: DataFrame, roads: DataFrame | None, scheme: Scheme, settings: NameSettings, keep: Keep, keep_words: Keep
+    pois: DataFrame,
+    roads: DataFrame | None,
+    counts: dict[str, int],
+    scheme: Scheme,
+    settings: NameSettings,
+    keep: Keep,
+    keep_words: Keep,
 ) -> dict[str, DataFrame]:
-    """By source, the `key` and `kind` of the gates that it types."""
+    """By source, the `key` and `kind` of the gates that it types. `counts` holds the number of POIs of each kind."""
+    typed_count = sum(counts.get(kind, 0) for kind in scheme.class_of)
     named = pois.filter(F.col("kind").isin(UNCLASSIFIED, *scheme.class_of) & (F.col("name") != ""))
     named, is_gate = named.select("key", "id", "name", "kind", "x", "y"), F.col("kind") == UNCLASSIFIED
 
     def compare_names() -> DataFrame:
         units = None if roads is None else keep(road_units(roads, keep))
-        return keep(by_similar_name(with_unit(named, units), settings))
+        return keep(by_similar_name(with_unit(named, units), settings, typed_count))
 
     def weigh_words() -> DataFrame:
         return keep_words(word_weights(named.filter(~is_gate), scheme))

@@ -112,10 +112,10 @@ def test_buildings_that_share_a_centroid_all_have_neighbours(spark, keep):
 
 def test_rounds_of_larger_tiles_write_the_edges_that_one_task_does(spark, keep, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
-    hamlets = rng.uniform(-9000, 9000, (12, 1, 2)) + rng.normal(0, 250, (12, 25, 2))
+    hamlets = rng.uniform(-9000, 9000, (6, 1, 2)) + rng.normal(0, 200, (6, 40, 2))
     buildings = ingested(spark, "buildings", layer([block(x, y) for x, y in hamlets.reshape(-1, 2)], "b"), keep)
-    settings = Settings(tiles=TileSettings(1000))
-    write_graph(Location.of(str(tmp_path / "one")), buildings, None, None, None, settings)
+    settings = Settings()
+    summary = write_graph(Location.of(str(tmp_path / "one")), buildings, None, None, None, settings)
 
     last_rows = spark.sparkContext.accumulator(0)
 
@@ -129,4 +129,5 @@ def test_rounds_of_larger_tiles_write_the_edges_that_one_task_does(spark, keep, 
     assert 0 < last_rows.value <= 120
     in_rounds, in_one = (written(tmp_path / name, "edges", "source", "target") for name in ("rounds", "one"))
     pd.testing.assert_frame_equal(in_rounds, in_one, check_exact=True)
+    assert summary == {"nodes": 240, "edges": len(in_one)}
     assert sorted(path.name for path in (tmp_path / "rounds").iterdir()) == ["edges", "nodes"]

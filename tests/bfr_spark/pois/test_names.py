@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from bfr_core.settings import NameSettings
 from bfr_core.taxonomy.categories import read_category
 from bfr_core.taxonomy.schemes import FOUR, SEVEN
-from bfr_spark.pois import jaro_winkler, words
+from bfr_spark.pois import jaro_winkler, similar_names, words
 from bfr_spark.pois.namesakes import kinds_by_similar_name
 from bfr_spark.pois.road_units import with_unit
 from bfr_spark.pois.similar_names import by_similar_name
@@ -107,15 +107,17 @@ def test_poi_types_match_the_oracle(spark, keep, scheme, with_roads):
     assert {row.id: (row.type, row.source) for row in found.join(pois.select("key", "id"), "key").collect()} == expected
 
 
-def test_a_crowded_unit_is_shared_out_without_changing_an_answer(spark, keep):
+def test_a_crowded_unit_is_shared_out_without_changing_an_answer(spark, keep, monkeypatch):
     pois = with_unit(ingested(spark, "pois", named_town(1).dropna(), keep), None)
-    whole, shared_out = (sorted(by_similar_name(pois, NameSettings(), size).collect()) for size in (1000, 20))
+    whole, shared_out = (sorted(by_similar_name(pois, NameSettings(), 350, size).collect()) for size in (1000, 20))
     assert whole == shared_out != []
+    monkeypatch.setattr(similar_names, "KNOWN_PER_TASK", 40)
+    assert sorted(by_similar_name(pois, NameSettings(), 350, 60).collect()) == whole
 
 
 def test_the_shards_of_one_unit_go_to_several_tasks(spark, keep):
     pois = keep(ingested(spark, "pois", named_town(1).dropna(), keep).withColumn("unit", F.lit(7)))
-    assert by_similar_name(pois, NameSettings(), 5).select(F.spark_partition_id()).distinct().count() > 1
+    assert by_similar_name(pois, NameSettings(), 350, 5).select(F.spark_partition_id()).distinct().count() > 1
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -133,7 +135,9 @@ def test_the_filter_loses_no_pair(seed, monkeypatch):
     asked, known = (np.array([mutated(stem) for stem in rng.choice(stems, 45)], dtype=object) for _ in range(2))
     scores = np.array([[oracles.jaro_winkler(a, b, weight) for b in known] for a in asked])
     expected = np.argwhere((scores >= threshold) & (scores == scores.max(axis=1, keepdims=True))).tolist()
-    assert sorted(jaro_winkler.most_similar(asked, known, threshold, weight).to_numpy().tolist()) == expected
+    pairs = jaro_winkler.most_similar(asked, known, threshold, weight)
+    assert sorted(pairs[["asked", "known"]].to_numpy().tolist()) == expected
+    assert pairs["score"].tolist() == pytest.approx(scores[pairs["asked"], pairs["known"]].tolist())
 
 
 def test_names_can_match_with_no_common_first_character():
