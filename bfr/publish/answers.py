@@ -30,7 +30,7 @@ def building_answers(
     floors = floors_of(rows, uses["fine_type"], floor_height)
     hosts = pa.table({name.removeprefix(HOST): rows[name] for name in rows.column_names if name.startswith(HOST)})
     host_types = _verdict(hosts, scheme)["fine_type"] if "rules_type" in hosts.column_names else None
-    beneath = floors_beneath(rows, hosts, floors_of(hosts, host_types, floor_height).estimate, floor_height)
+    beneath = floors_beneath(rows, hosts, floors_of(hosts, host_types, floor_height).estimate)
     sizes = measured_sizes(rows, floor_height) | estimated_sizes(rows, floors, beneath)
 
     if "model_type" in rows.column_names:

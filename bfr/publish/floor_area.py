@@ -19,7 +19,7 @@ def measured_sizes(rows: pa.Table, floor_height: float) -> Columns:
     A part that is nested in a building has only the floor area that lies above that building's floors.
     """
     height, floors, host_floors = (rows[name].to_numpy() for name in ("height", "floors", "host_floors"))
-    area, count = _areas(rows), _floor_counts(rows, floor_height)
+    area, count = _areas(rows), rows["floor_count"].to_numpy()
     source = pa.array(["floors", "height"]).take(pa.array(np.isnan(floors).astype(np.int8), mask=np.isnan(count)))
     return _with_nulls(
         footprint_area=area.round(2),
@@ -39,11 +39,11 @@ def floors_of(rows: pa.Table, fine_types: pa.ChunkedArray | None, floor_height: 
     return floors.unless_given(rows["floors"].to_numpy())
 
 
-def floors_beneath(rows: pa.Table, hosts: pa.Table, host_estimates: np.ndarray, floor_height: float) -> np.ndarray:
+def floors_beneath(rows: pa.Table, hosts: pa.Table, host_estimates: np.ndarray) -> np.ndarray:
     """For each row, the floors that its hosts already count: 0 unless it is nested. `hosts` has the outermost."""
     # `host_floors` is the most that was measured of any host. Above the outermost's own, it is a host's in between.
     measured = rows["host_floors"].to_numpy()
-    in_between = np.where(measured > np.nan_to_num(_floor_counts(hosts, floor_height)), measured, 0)
+    in_between = np.where(measured > np.nan_to_num(hosts["floor_count"].to_numpy()), measured, 0)
     return np.fmax(host_estimates, in_between)
 
 
@@ -75,11 +75,6 @@ def shares_of(rows: pa.Table, floors: Floors, answers: Columns, scheme: Scheme, 
 
 def _areas(rows: pa.Table) -> np.ndarray:
     return true_area(rows["area"].to_numpy(), rows["x"].to_numpy())
-
-
-def _floor_counts(rows: pa.Table, floor_height: float) -> np.ndarray:
-    height, floors = rows["height"].to_numpy(), rows["floors"].to_numpy()
-    return np.where(np.isnan(floors), np.maximum(np.rint(height / floor_height), 1), floors)
 
 
 def _with_nulls(**columns: np.ndarray) -> Columns:

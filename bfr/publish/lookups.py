@@ -57,7 +57,7 @@ def joined(rows: pa.Table, lookups: tuple[Lookup, ...]) -> pa.Table:
 def _matches(lookup: Lookup, keys: pa.ChunkedArray) -> pa.Table:
     """A row for each of the keys. The table's other rows are not kept."""
     # A filter in the scan would hash the keys again for each file.
-    wanted, scanner = pd.Index(keys.drop_null().unique().to_numpy()), scan(lookup)
+    wanted, scanner = pd.Index(keys.drop_null().to_numpy()).unique(), scan(lookup)
     batches = scanner.to_batches() if len(wanted) else ()
     kept = [batch.filter(wanted.get_indexer(batch[lookup.key].to_numpy()) >= 0) for batch in batches]
     matches = pa.Table.from_batches(kept, scanner.projected_schema)

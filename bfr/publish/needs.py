@@ -9,7 +9,7 @@ from bfr_core.storeys import Floors
 from bfr_core.taxonomy.schemes import Scheme
 
 HOST = "outermost_"  # before the columns of the building in which a part is nested
-SIZES = ("area", "height", "floors")
+SIZES = ("area", "height", "floors", "floor_count")
 VERDICT = ("type", "confidence", "source")
 
 

@@ -21,6 +21,7 @@ from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
 
 COUNTED = ("type", "source", "floor_area_source")
+SELDOM_REPEATED = ("id", "geometry", "node")  # a dictionary of these would take time, and save no room
 # Of an earlier result that is given as the buildings. They must not pass for this run's, though it may write none.
 MODEL_ANSWERS = (
     *("runner_up", "rules_type", "rules_source", "second_use", "parcel_kind"),
@@ -46,7 +47,8 @@ class Output:
             writer = None
             for given, rows in self._by_file(batches):
                 table, answers = self._output_rows(given, rows)
-                writer = writer or stack.enter_context(file.table_writer(table.schema))
+                repeating = [name for name in table.column_names if name not in SELDOM_REPEATED]
+                writer = writer or stack.enter_context(file.table_writer(table.schema, use_dictionary=repeating))
                 writer.write_table(table)
                 written += len(table)
                 for name, values in _counted(answers).items():

@@ -10,6 +10,8 @@ import pytest
 from bfr.pipeline.stages import Stages
 from bfr.publish.answers import building_answers
 from bfr.publish.floor_area import shares_of
+from bfr.publish.lookups import joined, scan
+from bfr.publish.needs import building_needs
 from bfr_core.contracts.features import POI_COUNTS
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage
@@ -30,7 +32,7 @@ BUILDINGS = pd.DataFrame(
         ("podium", 8, 2000, 30, NAN, None, NAN, None, "commercial"),  # far away, with the same id
     ],
     columns=["id", "node", "area", "floors", "height", "part_of", "host_floors", "duplicate_of", "type"],
-).assign(x=500_000.0, y=lambda rows: 1000.0 * (rows["node"] == 8))
+).assign(x=500_000.0)
 TRUE_AREA = 1.0008  # of a square metre on the central meridian
 approx = partial(pytest.approx, rel=2e-3, nan_ok=True)
 
@@ -38,7 +40,12 @@ approx = partial(pytest.approx, rel=2e-3, nan_ok=True)
 def answers(folder, method):
     names = ("ingest", "rules", "graph", "train") if method == "best" else ("ingest", "rules")
     stages = Stages(**{name: Stage(Location.of(str(folder / name))) for name in names})
-    rows = BUILDINGS.assign(west=499_990, east=500_010, south=BUILDINGS["y"] - 10, north=BUILDINGS["y"] + 10)
+    rows = BUILDINGS.assign(
+        row=BUILDINGS.index + 1,
+        reason=pd.Series(dtype="string"),
+        host_node=BUILDINGS["part_of"].map({"works": 2, "podium": 4}).astype("Int64"),
+        floor_count=BUILDINGS["floors"].fillna(BUILDINGS["height"] / 3),
+    )
     nodes = rows.drop_duplicates("node")
     verdicts = nodes[["node", "type"]].assign(confidence=1.0, source="model")
     tables = {"ingest/buildings": rows, "rules/verdicts": verdicts}
@@ -53,7 +60,9 @@ def answers(folder, method):
         tables["graph/nodes"] = nodes[["node"]].assign(**counts)
     for name, table in tables.items():
         Location.of(str(folder / name / "0.parquet")).write_table(pa.table(table.reset_index(drop=True)))
-    return pa.table(building_answers(stages, method, SIX, SIX, pa.table(rows), 3.0)).to_pandas()
+    stages.ingest.finish({"roles": {"buildings": {"id": "id"}}})
+    needs = building_needs(stages, method, SIX)
+    return pa.table(building_answers(method, SIX, SIX, 3.0, joined(scan(needs).to_table(), needs.joins))).to_pandas()
 
 
 def test_known_floors_stand_and_a_part_adds_only_what_is_above_its_hosts(tmp_path):
