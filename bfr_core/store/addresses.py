@@ -109,5 +109,6 @@ def _look_at(fs: FileSystem, path: str) -> None:
             raise
     try:
         fs.get_file_info(FileSelector(path))  # whose refusal, unlike the other's, gives its reason
-    except FileNotFoundError:
-        return
+    except OSError as error:  # for Google's storage, Arrow gives no errno
+        if not isinstance(error, FileNotFoundError) and not str(error).startswith("No such file or directory"):
+            raise

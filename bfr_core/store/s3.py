@@ -1,6 +1,7 @@
 """Amazon's S3 and the stores that speak its protocol. Each bucket has its own region, and may be public."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from urllib.parse import urlsplit
@@ -34,6 +35,10 @@ class S3(Store):
 
     def connect(self) -> FileSystem:
         return _filesystem(self.endpoint, self.region, self.virtual_hosts, anonymous=False)
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):  # SeaweedFS goes on showing a folder that has been emptied
+            self.writer.delete_dir(folder)
 
     def address(self, path: str) -> str:
         return f"s3://{path}"

@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem, copy_files
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, copy_files
 
 from bfr_core.errors import InputError, is_denied
 from bfr_core.store.addresses import resolve
@@ -44,10 +44,6 @@ class Location:
 
     store: Store
     path: str
-
-    def __post_init__(self) -> None:
-        if isinstance(self.store, LocalFileSystem):
-            object.__setattr__(self, "store", Disk())
 
     @classmethod
     def of(cls, path_or_uri: str) -> Self:
@@ -135,7 +131,7 @@ class Location:
         return self.path.removeprefix(folder._prefix)
 
     def children(self) -> list["Location"]:
-        return [self.at(path) for path in sorted(info.path for info in self._infos())]
+        return [self.at(path) for path in sorted(self.store.children(self.path))]
 
     def listing(self) -> list[Listed]:
         """This file, or the files below this folder, in order. Names that start with `.` or `_` are bookkeeping."""
@@ -169,9 +165,10 @@ class Location:
     def delete(self) -> None:
         match self._kind():
             case FileType.Directory:
-                self.store.writer.delete_dir(self.path)
+                self.store.delete_folder(self.path)
             case FileType.File | FileType.Unknown:
-                self.store.writer.delete_file(self.path)
+                with suppress(FileNotFoundError):  # another process may be quicker
+                    self.store.writer.delete_file(self.path)
 
     def move_to(self, target: "Location") -> None:
         """In an object store, only a file can be moved, and it is copied."""

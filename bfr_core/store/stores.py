@@ -8,7 +8,7 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 
 import pyarrow.fs as arrow_fs
-from pyarrow.fs import FileSystem
+from pyarrow.fs import FileSelector, FileSystem, FileType
 
 from bfr_core.errors import InputError
 
@@ -31,6 +31,13 @@ class Store:
 
     def connect(self) -> FileSystem:
         raise NotImplementedError
+
+    def children(self, folder: str) -> set[str]:
+        """The paths of the files and folders directly in it."""
+        return {info.path for info in self.reader.get_file_info(FileSelector(folder, allow_not_found=True))}
+
+    def delete_folder(self, folder: str) -> None:
+        self.writer.delete_dir(folder)
 
     def address(self, path: str) -> str:
         """As a user writes it."""
@@ -74,8 +81,9 @@ class Hdfs(Store):
         try:
             return arrow_fs.HadoopFileSystem(host or "default", int(port or 0), replication=0)  # 0: as configured
         except OSError as error:
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"Hadoop's client did not start for {self.address('')}: {error}. Set JAVA_HOME and HADOOP_HOME, "
+                f"Hadoop's client did not start for {self.address('')}: {cause}. Set JAVA_HOME and HADOOP_HOME, "
                 "and CLASSPATH to what `hadoop classpath --glob` prints."
             ) from None
 
@@ -95,6 +103,16 @@ class Gcs(Store):
 
     def connect(self) -> FileSystem:
         return _gcs(self.emulator, anonymous=False)
+
+    def children(self, folder: str) -> set[str]:
+        """Arrow's flat listing lacks each folder for which no marker was stored."""
+        below = self.reader.get_file_info(FileSelector(folder, allow_not_found=True, recursive=True))
+        return {f"{folder}/{info.path.removeprefix(f'{folder}/').partition('/')[0]}" for info in below}
+
+    def delete_folder(self, folder: str) -> None:
+        self.writer.delete_dir_contents(folder)
+        if self.writer.get_file_info(folder).type == FileType.Directory:  # Arrow fails on one that has no marker
+            self.writer.delete_dir(folder)
 
     def address(self, path: str) -> str:
         return f"gs://{path}"
@@ -127,10 +145,8 @@ class Azure(Store):
             url = urlsplit(self.endpoint)
             options = {f"{service}_storage_authority": url.netloc for service in ("blob", "dfs")}
             options |= {f"{service}_storage_scheme": url.scheme for service in ("blob", "dfs")}
-        if key := os.environ.get("AZURE_STORAGE_KEY"):
+        if key := os.environ.get("AZURE_STORAGE_KEY"):  # but no SAS token, which Arrow would quote in its errors
             options["account_key"] = key
-        elif token := os.environ.get("AZURE_STORAGE_SAS_TOKEN"):
-            options["sas_token"] = f"?{token.removeprefix('?')}"
         return arrow_fs.AzureFileSystem(account, **options)
 
     def address(self, path: str) -> str:

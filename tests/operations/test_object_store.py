@@ -74,3 +74,10 @@ def test_a_bad_address_is_refused_without_its_secret(address, complaint):
     with pytest.raises(bfr.InputError, match=complaint) as refusal:
         bfr.run(buildings=address, out="s3://city/refused")
     assert "ter2" not in str(refusal.value)
+
+
+def test_a_folder_may_be_deleted_twice(bucket):
+    (bucket / "twice/a/b/1").write_bytes(b"")
+    (bucket / "twice").delete()
+    (bucket / "twice").delete()
+    assert not (bucket / "twice").files()

@@ -122,6 +122,15 @@ def test_a_profile_gives_the_endpoint_its_style_and_the_key(store, tmp_path):
     assert {(request.key, request.status) for request in store.requests} == {("in-profile", 200)}
 
 
+def test_a_web_identity_is_exchanged_for_a_roles_key(store, tmp_path):
+    store.buckets["own"] = Bucket(key=ROLE_KEY)
+    (tmp_path / "token").write_text(WEB_TOKEN)
+    identity = {"AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token"), "AWS_ROLE_ARN": "arn:aws:iam::1:role/bfr"}
+    # Whichever host the SDK takes for the token service, it is the gateway that is asked.
+    proxies = {"AWS_ENDPOINT_URL_STS": store.url, "https_proxy": store.url, "no_proxy": "localhost"}
+    assert in_new_process(COUNT, without=KEYS, **identity, **proxies) == "2"
+
+
 @pytest.mark.parametrize("outage", [503, 500, "reset"])
 def test_an_outage_is_status_1_whenever_it_begins(store, outage):
     store.buckets["own"] = Bucket()

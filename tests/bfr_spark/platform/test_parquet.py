@@ -1,10 +1,12 @@
 import pytest
 
+from bfr_core.errors import InputError
 from bfr_core.store.s3 import S3
 from bfr_core.store.storage import Location
 from bfr_core.store.stores import Azure, Disk, Gcs, Hdfs
+from bfr_spark.platform.failures import explained
 from bfr_spark.platform.object_store import credential_providers, store_options
-from bfr_spark.platform.parquet import saved
+from bfr_spark.platform.parquet import saved, write
 from bfr_spark.platform.session import fit_partitions
 
 PROVIDERS = "fs.s3a.aws.credentials.provider"
@@ -30,6 +32,12 @@ def test_a_folder_may_have_any_name(spark, tmp_path):
 def test_hadoop_reads_an_address_as_it_is_meant(spark, location, parts):
     uri = spark._jvm.org.apache.hadoop.fs.Path(location.hadoop_address).toUri()
     assert (uri.getScheme(), uri.getAuthority(), uri.getPath()) == parts
+
+
+@pytest.mark.parametrize("store", [Gcs(), Azure("us.dfs.core.invalid")])
+def test_a_spark_without_the_stores_connector_says_so(spark, store):
+    with pytest.raises(InputError, match="Add its connector"), explained(spark):
+        write(spark.range(1), Location(store, "city/a"))
 
 
 def test_a_clusters_own_credential_provider_is_kept(spark):
