@@ -77,7 +77,7 @@ def survey(
 
 def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
     start, main = time.perf_counter(), "pois" if pois_only else "buildings"
-    if not (settings.osm or getattr(settings, main)):
+    if not (settings.osm or settings.overture or getattr(settings, main)):
         raise InputError(f"Give the {main} with --{main}, or an OpenStreetMap extract with --osm.")
     model = read_model(settings) if settings.method == "best" and not pois_only else None
     graph_settings = settings.graph
@@ -92,7 +92,7 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
     reader.boundary = outline(limit, WGS84) if limit else None
     layers = dict(_layers(reader, ("pois", "roads") if pois_only else SPATIAL_LAYERS))
     if main not in layers:
-        raise InputError(f"{settings.osm} holds no {main}.")
+        raise InputError(f"{settings.osm or settings.overture} holds no {main}.")
 
     usual = _usual_scheme(layers)
     chosen = _named_scheme(settings.scheme, reader)
@@ -112,7 +112,7 @@ def _survey(settings: Settings, reader: Reader, pois_only: bool) -> Inputs:
     if limit:
         reader.fingerprints["boundary"] |= {"given": limit.settings.path, "context": settings.context}
     if settings.check_alignment and not pois_only:
-        others = [*layers.values(), *(labels.files if labels else ())]
+        others = [*layers.values(), *(labels.placed_files if labels else ())]
         placed = [layer for layer in others if layer is not layers[main] and layer.cells]
         reader.notes += check_alignment(layers[main], placed, projection)
     if "pois" in layers:
