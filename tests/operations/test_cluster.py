@@ -1,86 +1,118 @@
-"""The job as an operator runs it: packaged, on a standalone cluster, from S3 to S3."""
+"""The job as an operator runs it: packaged, on hosts that share nothing but an object store."""
 
-import os
-import subprocess
+import json
+import shutil
 import sys
-from contextlib import suppress
-from pathlib import Path
 
+import geopandas as gpd
 import pandas as pd
-import psutil
-import pyspark
 import pytest
 
 import bfr
-from bfr_core.store.storage import Location
-from bfr_spark.platform.object_store import S3_JARS
-from bfr_spark.platform.session import SEDONA_JARS, SMALL_RUN_CONF, SPARK_VERSION
-from tests.support.paths import ROOT
-from tests.support.servers import SECRET, free_ports, started, wait_for
+from bfr_core.store.stored_run import StoredRun
+from tests.support.cluster import LONGEST, MASTER, S3, SPARK_CONF, TRAINERS, running_cluster
+from tests.support.hosts import why_no_hosts
+from tests.support.servers import SECRET, wait_for
 from tests.support.towns import random_town, save
 
-SPARK_HOME = Path(pyspark.__file__).parent
 QUICK = {"best.effort": 0.05, "best.folds": 0, "tiles.size": 600}
-QUICK_JVM = SMALL_RUN_CONF["spark.driver.extraJavaOptions"]
+NOTEBOOK = """
+import json, sys
+import bfr, geopandas, pytest
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.config(map=json.loads(sys.argv[1])).getOrCreate()
+frames = {name: geopandas.read_parquet(f"in/{name}.parquet") for name in ("buildings", "pois")}
+options = {**frames, "method": "beijing", "driver_rows": 50}
+with pytest.raises(bfr.InputError, match="Pass out="):
+    bfr.classify(**options)
+spark.sparkContext.setCheckpointDir("s3a://city/checkpoints")
+bfr.classify(**options).to_parquet("typed.parquet")
+"""
 
 
-def executors_of(cluster):
-    found = []
-    for process in psutil.Process(cluster.pid).children(recursive=True):
-        with suppress(psutil.Error):
-            found += [process] * any(word.endswith("CoarseGrainedExecutorBackend") for word in process.cmdline())
-    return found
-
-
-def submit(master, package, flags):
-    conf = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.shuffle.partitions": 2,
-        "spark.sql.codegen.wholeStage": "false",
-        "spark.driver.extraJavaOptions": QUICK_JVM,
-        "spark.executor.extraJavaOptions": QUICK_JVM,
-        # The Python beneath the virtual environment has none of the project's packages.
-        "spark.pyspark.python": sys._base_executable,
-        "spark.pyspark.driver.python": sys.executable,
-        "spark.executorEnv.PYTHONPATH": "bfr-env",
-        "spark.python.daemon.module": "bfr_spark.daemon",
-    }
-    command = [SPARK_HOME / "bin/spark-submit", "--master", master, "--archives", f"{package}/executors.tar#bfr-env"]
-    command += ["--packages", f"{SEDONA_JARS[SPARK_VERSION]},{S3_JARS[SPARK_VERSION]}"]
-    return [*command, *(f"--conf={key}={value}" for key, value in conf.items()), package / "jobs/run.py", *flags]
-
-
-@pytest.mark.usefixtures("spark")
-def test_a_cluster_that_loses_an_executor_gives_what_one_machine_gives(bucket, package, tmp_path):
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
     labels = {f"b{i:03}": ("residence", "office")[i > 70] for i in range(0, 150, 2)}
-    files = save(tmp_path / "in", **random_town(4), labels=labels)
-    flags = [f"--set={key}={value}" for key, value in QUICK.items()] + ["--out", "s3a://city/out"]
-    for name, file in files.items():
-        Location.of(str(file)).copy_to(bucket / "in" / file.name)
-        flags += [f"--{name}", f"s3://city/in/{file.name}"]
-    env = os.environ | {"SPARK_HOME": str(SPARK_HOME), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    env["SPARK_DAEMON_JAVA_OPTS"] = QUICK_JVM
+    return save(tmp_path_factory.mktemp("in"), **random_town(4), labels=labels)
 
-    start = [ROOT / "scripts/cluster", tmp_path / "cluster", str(*free_ports(1))]
-    with started(start, env=env, stdout=subprocess.PIPE, text=True) as cluster, (tmp_path / "log").open("w+") as log:
-        command = submit(cluster.stdout.readline().strip(), package, flags)
-        with started(command, env=env, cwd=tmp_path, stdout=log, stderr=log) as job:
-            local = bfr.run(**files, **QUICK, out=tmp_path / "local")
-            wait_for(lambda: any(f.name.startswith("graph-") for f in (bucket / "out/work").children()), job, 400)
-            executors_of(cluster)[0].kill()
-            job.wait(400)
-        said = (tmp_path / "log").read_text()
-    assert job.returncode == 0, said[-3000:]
-    assert "Lost executor" in said
 
-    for table, order in (("buildings.parquet", "id"), ("graph/nodes", "node"), ("graph/edges", ["source", "target"])):
-        tables = [(folder / table).dataset().to_table() for folder in (bucket / "out", Location.of(str(local.folder)))]
-        pd.testing.assert_frame_equal(*(t.to_pandas().sort_values(order, ignore_index=True) for t in tables))
-    logs = [
-        file for file in (tmp_path / "cluster").rglob("*") if file.name in ("stderr", "stdout") or file.suffix == ".log"
+@pytest.fixture(scope="module")
+def cluster(request, files, tmp_path_factory):
+    if reason := why_no_hosts() if shutil.which("weed") else "needs SeaweedFS's weed on the PATH":
+        pytest.skip(reason)
+    request.getfixturevalue("spark")  # which has downloaded Sedona's jar
+    package = request.getfixturevalue("package")
+    with running_cluster(tmp_path_factory.mktemp("cluster"), package, files["buildings"].parent) as cluster:
+        yield cluster
+
+
+def tables_of(folder):
+    run = StoredRun.open(folder)
+    in_order = {name: run.table(name).dataset().to_table().to_pandas() for name in ("buildings", "pois", "rejected")}
+    graph = {
+        name: (run.graph() / name).dataset().to_table().to_pandas().sort_values(order, ignore_index=True)
+        for name, order in (("nodes", "node"), ("edges", ["source", "target"]), ("labels", "node"))
+    }
+    return in_order | graph
+
+
+def is_busy_after_the_pois(host, said):
+    tasks = [line for line in said.partition("pois     done")[2].splitlines() if "Starting task" in line]
+    return sum(f"({host.address}," in task for task in tasks) >= 3  # so that it holds some shuffle's output
+
+
+def test_hosts_that_lose_a_worker_give_what_one_machine_gives(cluster, files, tmp_path):
+    settings = {name: f"s3://city/in/{file.name}" for name, file in files.items()}
+    settings |= QUICK | {"out": "s3a://city/out", "driver_rows": 50}
+
+    job, lost = cluster.submit(settings | {"until": "graph"}), cluster.hosts["worker2"]
+    wait_for(lambda: is_busy_after_the_pois(lost, cluster.said(job)), job, LONGEST)
+    lost.power_off()
+    local = bfr.run(**files, **QUICK, out=tmp_path / "local")
+    assert "Lost executor" in cluster.finish(job)
+
+    torchrun = sys.executable, "-m", "torch.distributed.run", "--nnodes=2", f"--master-addr={TRAINERS[0]}"
+    nodes = [
+        cluster.start_with_bfr(host, *torchrun, f"--node-rank={rank}", "/tmp/bfr/jobs/train.py", "s3://city/out")
+        for rank, host in enumerate(TRAINERS)
     ]
-    assert len(logs) > 5
-    for text in (said, *(file.read_text() for file in logs), (bucket / "out/run.json").read_bytes().decode()):
-        assert SECRET not in text
+    for node in nodes:
+        cluster.finish(node)
+    assert "train    unchanged" in cluster.finish(cluster.submit(settings))
+
+    out = cluster.copy_of_bucket() / "out"
+    run = StoredRun.open(out)
+    assert run.record["training"]["processes"] == 2
+    assert run.record["rows"] == local.record["rows"]
+    assert run.table("buildings").is_folder()
+    expected = tables_of(local.folder)
+    for name, table in tables_of(out).items():
+        pd.testing.assert_frame_equal(table.drop(columns="bbox", errors="ignore"), expected[name], obj=name)
+
+    executors_logs = [log for host in cluster.hosts.values() for log in host.tmp.glob("work/*/*/stderr")]
+    assert len(executors_logs) >= 2
+    for file in (*executors_logs, *cluster.logs.iterdir(), *out.rglob("*.json")):
+        assert SECRET not in file.read_text(errors="replace"), file
+
+
+def test_a_notebook_on_the_cluster_classifies_frames_and_leaves_nothing_behind(cluster, files):
+    driver = cluster.hosts["driver"]
+    shutil.copytree(files["buildings"].parent, driver.tmp / "in")
+    conf = SPARK_CONF | {
+        "spark.master": MASTER,
+        "spark.jars": ",".join(f"/tmp/bfr/jars/{jar.name}" for jar in (driver.tmp / "bfr/jars").iterdir()),
+        "spark.archives": "/tmp/bfr/executors.tar#bfr-env",
+        "spark.executorEnv.PYTHONPATH": "bfr-env",
+        "spark.hadoop.fs.s3a.endpoint": S3["AWS_ENDPOINT_URL"],
+        "spark.hadoop.fs.s3a.path.style.access": "true",
+    }
+    program = f"PYSPARK_PYTHON={conf['spark.pyspark.python']}", sys.executable, "-c", NOTEBOOK, json.dumps(conf)
+    notebook = cluster.start_with_bfr("driver", "env", *program)
+    local = bfr.classify(**{name: gpd.read_parquet(files[name]) for name in ("buildings", "pois")}, method="beijing")
+    cluster.finish(notebook)
+
+    assert local["type"].nunique() > 2
+    local.to_parquet(driver.tmp / "local.parquet")
+    pd.testing.assert_frame_equal(*(gpd.read_parquet(driver.tmp / f"{name}.parquet") for name in ("typed", "local")))
+    assert not (cluster.copy_of_bucket() / "checkpoints").exists()
