@@ -2,13 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from bfr.inputs.layer import Layer
-from bfr.inputs.user_tables import class_names
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bfr_core.parsing.cells import as_text
 from bfr_core.parsing.headers import plain
 from bfr_core.parsing.status import is_overture
 from bfr_core.taxonomy.kinds import data_rows
 from bfr_core.taxonomy.schemes import BUILT_IN, ELEVEN, FINE_CLASSES, OTHER, Scheme
+
+if TYPE_CHECKING:
+    from bfr.inputs.layer import Layer
 
 BUILDING_TAGS = data_rows("categories/overture_buildings.csv") + data_rows("categories/osm_buildings.csv")
 ANY_BUILDING = "yes"
@@ -25,11 +31,19 @@ def classes_of_tags(scheme: Scheme, for_model: bool) -> dict[str, str]:
     return {value: name for value, name in classes.items() if name}
 
 
-def tag_renames(file: Layer, classes: Mapping[str, str], keeps_tags: bool) -> dict[str, str | None]:
+def labels_in_column(table: pa.Table, column: str) -> pa.ChunkedArray:
+    """The column's text. Where Overture's `class` is blank or names no use, its broader `subtype` stands in."""
+    labels = as_text(table[column])
+    if column != "class" or "subtype" not in table.column_names or not is_overture(table.column_names):
+        return labels
+    names_use = pc.is_in(labels, pa.array([row["category"] for row in BUILDING_TAGS]))
+    return pc.if_else(names_use, labels, pc.coalesce(as_text(table["subtype"]), labels))
+
+
+def tag_renames(
+    file: "Layer", counts: Counter[str], classes: Mapping[str, str], keeps_tags: bool
+) -> dict[str, str | None]:
     """If the labels are OpenStreetMap's or Overture's kinds of building: each one's class, or None if it names none."""
-    counts: Counter[str] = Counter()
-    for table in file.read("label"):
-        counts.update(class_names(table["label"].to_pandas()).value_counts().to_dict())
     column, tags = plain(file.columns["label"]), {row["category"] for row in BUILDING_TAGS}
     is_named_so = column in ("building", "buildinguse") or (
         column in ("class", "subtype") and is_overture(file.parts[0].source.schema.names)

@@ -6,19 +6,20 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
+from bfr.inputs.grid import METRES_PER_DEGREE
+
 NEAR = 10.0  # metres: a surveyor stands at the door
 ON = 2.0  # metres
 MOSTLY_ON = 0.85  # of the points near a footprint. By chance it is about 0.6.
 DISTINCTIVE_LENGTH = 7
 ENOUGH_TO_JUDGE = 20  # points
 SURE = 3  # standard errors
-METRES_PER_DEGREE = 111_000
 
 
-def is_distinctive(ids: pa.Array) -> np.ndarray:
+def is_distinctive(ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Ids that two registers would not share by chance, as they would `12` or `building_0012`."""
     significant = pc.replace_substring_regex(ids, r"^\D*0*", "")
-    return pc.greater_equal(pc.utf8_length(significant), DISTINCTIVE_LENGTH).fill_null(False).to_numpy(False)
+    return np.asarray(pc.greater_equal(pc.utf8_length(significant), DISTINCTIVE_LENGTH).fill_null(False))
 
 
 def rounding_error(wkb: np.ndarray, crs: str) -> float:

@@ -1,37 +1,39 @@
-"""Labels from every place that they come from, as one table."""
+"""Labels from every place that they come from. Of each file, only a summary is kept in memory."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from bfr.inputs.checks.findings import require_places
 from bfr.inputs.formats.files import expand
-from bfr.inputs.layer import Layer
+from bfr.inputs.layer import Layer, NothingNear
 from bfr.inputs.reader import Reader
 from bfr.inputs.user_tables import IGNORED, class_names, read_label_map
 from bfr.labels.building_tags import classes_of_tags, tag_renames
-from bfr.labels.ids import is_distinctive
+from bfr.labels.checks import places_matter, require_classes, require_known_ids, spread_over, too_many_labels
+from bfr.labels.sources import LabelSource
 from bfr.results.sheets import is_own_sheet, unguarded
-from bfr_core.errors import InputError, listed
-from bfr_core.limits import MAX_CLASSES
-from bfr_core.parsing.headers import plain
+from bfr_core.errors import InputError
+from bfr_core.parsing.cells import count_values
 from bfr_core.parsing.status import is_overture
 from bfr_core.settings import LabelSettings, Settings
 from bfr_core.store.storage import Location
 from bfr_core.taxonomy.schemes import FROM_LABELS, Scheme
 
 NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "<null>", "\\n", "-", "?")
+MOST_TEXTS = 200_000  # different ones in a file, before they are renamed
+File = tuple[Layer, LabelSource]
 
 
 @dataclass(frozen=True)
 class Labels:
     files: Sequence[Layer]  # a later one corrects an earlier
-    rows: pd.DataFrame  # file, row, id, label, geometry
-    first_is_column: bool = False  # of the footprints themselves
+    sources: Sequence[LabelSource]  # one for each file
+    placed_files: Sequence[Layer] = ()  # whose places must fit the footprints
+    came_unasked: bool = False  # all of them, with an extract or a release
 
     @property
     def origin(self) -> str:
@@ -39,13 +41,39 @@ class Labels:
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(self.rows["label"][self.rows["label"] != IGNORED].dropna())
+        counts = sum((source.counts for source in self.sources), Counter[str]())
+        del counts[IGNORED]
+        return counts
+
+    @property
+    def total(self) -> int:
+        return sum(source.rows for source in self.sources)
+
+    @property
+    def unread(self) -> int:
+        """The rows too far from the boundary to be read, in files where each row is meant as a label."""
+        return sum(file.unread for file, source in zip(self.files, self.sources, strict=True) if not source.is_optional)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """All of them in memory, by position: `file`, `row`, `id`, `label` and `geometry`."""
+        return pd.concat([rows for _, rows in self.batches()], ignore_index=True)
+
+    def batches(self, at_most: int | None = None) -> Iterator[tuple[LabelSource, pd.DataFrame]]:
+        """The rows by `at`, with their file's summary: all, or of each file about `at_most`, evenly spread."""
+        for file, source in zip(self.files, self.sources, strict=True):
+            tables = file.read(*source.columns)
+            for table in spread_over(tables, source.rows, at_most) if at_most else tables:
+                yield source, source.rows_in(table)
 
 
 def read_labels(
     settings: Settings, reader: Reader, buildings: Layer, scheme: Scheme, *, for_model: bool = False
 ) -> Labels | None:
-    """A column of the footprints, then each file; with neither, the extract's. `scheme` names the extract's classes."""
+    """A column of the footprints, then each file; with neither, the extract's or the release's.
+
+    `scheme` names the classes of their kinds of building.
+    """
     given = settings.labels or LabelSettings()
     if settings.method == "beijing":
         reader.locations += map(Location.of, expand(given.path))
@@ -56,35 +84,44 @@ def read_labels(
     renames = read_label_map(reader.table(given.map)) if given.map else {}
     classes = classes_of_tags(scheme, for_model)
     keeps_tags = settings.scheme == FROM_LABELS
-    files, rows = [], []
-    if given.column:
-        if not buildings.settings.path:
-            raise InputError("--labels-column names a column of --buildings, which is not given.")
-        kept = {
-            role: name for role, name in buildings.settings.columns.items() if role not in ("name", "height", "floors")
-        }
-        own = replace(
-            buildings.settings, columns={"id": buildings.columns.get("id", "none")} | kept | {"label": given.column}
-        )
-        files.append(reader.from_files("labels", own, opened_as=buildings.settings))
-        rows.append(_rows_of(files[-1], tag_renames(files[-1], classes, keeps_tags) | renames, optional=True))
-    reader.settled_ids = _distinctive_ids(buildings) if given.path else None
+
+    def summarised(file: Layer, *, is_column: bool = False) -> File:
+        texts = _texts_in(file)
+        tags = tag_renames(file, Counter(texts.groupby("name")["rows"].sum().to_dict()), classes, keeps_tags)
+        return file, _source(file, texts, _renamed(texts, tags | renames), is_column=is_column, is_optional=is_column)
+
+    files = [summarised(_column(given.column, reader, buildings), is_column=True)] if given.column else []
+    placed = []
     for path in expand(given.path):
-        files.append(reader.from_files("labels", replace(given, path=(path,))))
-        rows.append(_rows_of(files[-1], tag_renames(files[-1], classes, keeps_tags) | renames))
-    # A sheet of bfr's adds to what the run already knew. Any other file of labels stands in the extract's place.
-    only_sheets = not given.column and all(is_own_sheet(file.parts[0].source.schema.names) for file in files)
-    file = reader.from_extract("labels", replace(given, path=())) if only_sheets else None
-    if file and len(tagged := _osm_rows(file, classes | renames)):
-        files, rows = [file, *files], [tagged, *rows]
-    if not only_sheets and (replaced := _count_extract_labels(reader, classes | renames)):
+        try:
+            file = reader.from_files("labels", replace(given, path=(path,)))
+        except NothingNear as absence:
+            reader.notes.append(f"{absence} The run goes without its labels.")
+            continue
+        files.append(summarised(file))
+        if places_matter(file, buildings):
+            require_places(file)
+            placed.append(file)
+
+    # A sheet of bfr's adds to what the run already knew. Any other file of labels stands in the place of that.
+    came_unasked = not files
+    if all(source.is_sheet and not source.is_column for _, source in files):
+        unasked = _unasked(settings, reader, buildings, classes | renames)
+        files, placed = unasked + files, [file for file, source in unasked if source.has_places] + placed
+    elif replaced := _count_extract_labels(reader, classes | renames):
         reader.notes.append(f"Your labels replace the {replaced:,} that {settings.osm} holds, which were not used.")
-    if not files and is_overture(buildings.parts[0].source.schema.names):
+    elif _has_release_labels(settings, buildings) and not given.column:
+        reader.notes.append("Your labels replace those that Overture's buildings carry, which were not used.")
+    if not files and not settings.overture and is_overture(buildings.parts[0].source.schema.names):
         reader.notes.append("Overture's buildings carry labels, which --labels-column class or subtype would use.")
 
-    labels = replace(_gather(files, rows, buildings), first_is_column=bool(given.column)) if files else None
+    labels = replace(_together(files), placed_files=placed, came_unasked=came_unasked) if files else None
     if labels:
-        reader.fingerprints["labels"]["renames"] = renames, classes, keeps_tags
+        require_classes(labels.counts, labels.origin)
+        for file, source in zip(labels.files, labels.sources, strict=True):
+            if not file.cells and not source.is_column:
+                require_known_ids(file, source, buildings)
+        reader.fingerprints["labels"]["renames"] = renames, classes, keeps_tags, bool(given.column)
     if settings.method == "nanjing" and labels is None and settings.until in (None, "train"):
         raise InputError("--method nanjing learns from labels. Give them with --labels.")
     if settings.method == "nanjing" and labels and len(labels.counts) < 2:
@@ -102,78 +139,87 @@ def one_class_of_their_own(labels: Labels) -> InputError:
 def read_truth(given: LabelSettings, reader: Reader, *, places_only: bool = False) -> Labels:
     """Labels that are matched to a finished result. With `places_only`, the files need name no class."""
     renames = read_label_map(given.map) if given.map else {}
-    files = [
-        reader.from_files("among" if places_only else "labels", replace(given, path=(path,)))
-        for path in expand(given.path)
-    ]
-    if places_only:
-        return _together(files, [pa.concat_tables(file.read("row", "id", "geometry")).to_pandas() for file in files])
-    return _together(files, [_rows_of(file, renames) for file in files])
+    files = []
+    for path in expand(given.path):
+        file = reader.from_files("among" if places_only else "labels", replace(given, path=(path,)))
+        require_places(file)
+        if places_only:
+            source = LabelSource(file.origin, file.coordinates, {}, Counter(), file.rows, ("row", "id", "geometry"))
+        else:
+            source = _source(file, texts := _texts_in(file), _renamed(texts, renames))
+        files.append((file, source))
+    return _together(files)
 
 
-def _together(files: Sequence[Layer], tables: Sequence[pd.DataFrame]) -> Labels:
-    return Labels(files, pd.concat([rows.assign(file=i) for i, rows in enumerate(tables)], ignore_index=True))
+def _together(files: Sequence[File]) -> Labels:
+    sources = [replace(source, number=number) for number, (_, source) in enumerate(files)]
+    return Labels([file for file, _ in files], sources)
 
 
-def _rows_of(file: Layer, renames: Mapping[str, str | None], *, optional: bool = False) -> pd.DataFrame:
-    """Where labels are `optional`, as in a column of the footprints, a row without one is no fault."""
-    rows = pa.concat_tables(file.read("row", "id", "label", "geometry")).to_pandas()
-    if is_own_sheet(file.parts[0].source.schema.names):
-        rows = rows.assign(id=unguarded(rows["id"]), label=unguarded(rows["label"]))
-    names = class_names(rows["label"])
-    names = names.mask(names.isin(NO_LABEL) & ~names.isin(renames))
-    rows["label"] = names.map(renames).where(names.isin(renames), names)
-    return rows.dropna(subset="label") if optional else rows
+def _column(name: str, reader: Reader, buildings: Layer) -> Layer:
+    """The footprints' files again, as labels. A row has the same number in both layers."""
+    if not buildings.settings.path:
+        raise InputError("--labels-column names a column of --buildings, which is not given.")
+    kept = {role: name for role, name in buildings.settings.columns.items() if role not in ("name", "height", "floors")}
+    own = replace(buildings.settings, columns={"id": buildings.columns.get("id", "none")} | kept | {"label": name})
+    return reader.from_files("labels", own, opened_as=buildings.settings)
+
+
+def _has_release_labels(settings: Settings, buildings: Layer) -> bool:
+    columns = buildings.parts[0].source.schema.names
+    return bool(settings.overture) and is_overture(columns) and "class" in columns
+
+
+def _unasked(settings: Settings, reader: Reader, buildings: Layer, classes: Mapping[str, str]) -> list[File]:
+    """The kinds of building in a release or an extract, if any of them names a class."""
+    is_column = _has_release_labels(settings, buildings)
+    if is_column:
+        file: Layer | None = _column("class", reader, buildings)
+    else:
+        file = reader.from_extract("labels", replace(settings.labels or LabelSettings(), path=()))
+    if file is None:
+        return []
+    texts = _texts_in(file)
+    source = _source(file, texts, texts["name"].map(classes), is_column=is_column, is_optional=True)
+    return [(file, source)] if source.rows else []
+
+
+def _texts_in(file: Layer) -> pd.DataFrame:
+    """By each different text in the column of labels: its `rows`, and its `name` in the form that classes have."""
+    counts = Counter[str]()
+    for table in file.read("label"):
+        counts.update(count_values(table["label"]))
+        if len(counts) > MOST_TEXTS:
+            raise too_many_labels(file.origin, f"over {MOST_TEXTS:,}")
+    texts = pd.Series(list(counts), list(counts), object)
+    names = class_names(unguarded(texts) if is_own_sheet(file.parts[0].source.schema.names) else texts)
+    return pd.DataFrame({"name": names, "rows": pd.Series(counts, dtype=int)})
+
+
+def _renamed(texts: pd.DataFrame, renames: Mapping[str, str | None]) -> pd.Series:
+    """Each text's class, or null if it is no label."""
+    names = texts["name"]
+    return names.map(renames).where(names.isin(renames), names.mask(names.isin(NO_LABEL)))
+
+
+def _source(
+    file: Layer, texts: pd.DataFrame, classes: pd.Series, *, is_column: bool = False, is_optional: bool = False
+) -> LabelSource:
+    counts = Counter(texts["rows"].groupby(classes, sort=False).sum().to_dict())
+    has_places = not is_column and any(part.has_geometry for part in file.parts)
+    return LabelSource(
+        file.origin,
+        file.coordinates,
+        classes.dropna().to_dict(),
+        counts,
+        rows=counts.total() if is_optional else file.rows,
+        columns=("row", "id", "label", "geometry") if has_places else ("row", "id", "label"),
+        is_column=is_column,
+        is_optional=is_optional,
+        is_sheet=is_own_sheet(file.parts[0].source.schema.names),
+    )
 
 
 def _count_extract_labels(reader: Reader, classes: Mapping[str, str]) -> int:
     source = reader.extract.source("labels") if reader.extract else None
     return sum(class_names(table["label"].to_pandas()).isin(classes).sum() for table in source.read()) if source else 0
-
-
-def _distinctive_ids(buildings: Layer) -> pa.Array:
-    """The ids that name one building each, and that no other register would have by chance."""
-    ids = pa.concat_arrays([table["id"].combine_chunks() for table in buildings.read("id")])
-    counts = pc.value_counts(ids.filter(is_distinctive(ids)))
-    return counts.field("values").filter(pc.equal(counts.field("counts"), 1))
-
-
-def _osm_rows(file: Layer, classes: Mapping[str, str]) -> pd.DataFrame:
-    rows = _rows_of(file, {}, optional=True)
-    return rows.assign(label=rows["label"].map(classes)).dropna(subset="label")
-
-
-def _gather(files: Sequence[Layer], tables: Sequence[pd.DataFrame], buildings: Layer) -> Labels:
-    labels = _together(files, tables)
-    if not labels.counts:
-        raise InputError(f"{labels.origin} holds no label.")
-    if len(labels.counts) > MAX_CLASSES:
-        raise InputError(f"{labels.origin} has {len(labels.counts):,} different labels. The limit is {MAX_CLASSES}.")
-    if garbled := [name for name in labels.counts if _mixes_alphabets(name)]:
-        raise InputError(f"{labels.origin}: {listed(garbled)} look garbled. Give --labels-encoding, such as gbk.")
-    for file, rows in zip(files, tables, strict=True):
-        _require_one_id(file, buildings)
-        ids = pa.array(rows["id"].dropna(), pa.string())
-        if not file.cells and not any(pc.any(pc.is_in(t["id"], ids)).as_py() for t in buildings.read("id")):
-            raise InputError(
-                f"{file.origin}: no label matches a building in {buildings.origin}. Its ids are like "
-                f"{listed(ids[:2].to_pylist()) or 'blanks'}, and the buildings' like "
-                f"{listed(next(buildings.read('id'))['id'].drop_null()[:2].to_pylist()) or 'blanks'}."
-            )
-    return labels
-
-
-def _require_one_id(file: Layer, buildings: Layer) -> None:
-    theirs, taken = plain(file.columns.get("id", "")), buildings.columns.get("id", "")
-    namesakes = [name for name in buildings.parts[0].source.schema.names if plain(name) == theirs]
-    if namesakes and theirs != plain(taken) and not file.cells and "id" not in buildings.settings.columns:
-        raise InputError(
-            f"{file.origin} names buildings by {namesakes[0]!r}, but their id was taken from {taken!r}. "
-            "Say which the labels mean with --buildings-columns id=NAME."
-        )
-
-
-def _mixes_alphabets(name: str) -> bool:
-    """The GBK bytes of 住宅 and 医院 happen to be valid UTF-8, for letters of two unrelated alphabets."""
-    alphabets = {unicodedata.name(char, "").partition(" ")[0] for char in name}
-    return len(alphabets) > 1 and all(0x370 <= ord(char) < 0x800 for char in name)

@@ -1,44 +1,91 @@
-"""The labels stage: one label for each building. It needs no Spark, so new labels repeat no spatial work."""
+"""The labels stage: one label for each building. A city's needs no Spark, so new labels repeat no spatial work."""
 
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import shapely
+from pyspark.sql import SparkSession
 
 from bfr.inputs.survey import Inputs
-from bfr.inputs.user_tables import IGNORED
-from bfr.labels.match import TAKES_PART, label_shapes, match_labels
+from bfr.labels.look_up import context_nodes
+from bfr.labels.marks import marks_of
+from bfr.labels.match import match_marks
+from bfr.labels.on_spark import Region, label_on_spark
 from bfr.labels.read import Labels, one_class_of_their_own
+from bfr.labels.tables import as_table, stored_batches
+from bfr.labels.votes import scorable, settled, votes_of, why_unmatched
 from bfr.results.sheets import is_hand_picked
 from bfr_core.contracts.schemas import LABELS, REJECTED, row_counts
 from bfr_core.errors import InputError
-from bfr_core.geo.repair import OUTSIDE
+from bfr_core.geo.repair import OUTSIDE, UNREAD
+from bfr_core.parsing.cells import count_values
 from bfr_core.settings import Method
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
 
 FEW_CORRECTIONS = 20
-UNMATCHED = "matches no building"
 
 
-def attach_labels(inputs: Inputs, buildings: Location, out: Location) -> Summary:
-    """Writes `labels` and `rejected`. `buildings` is the table that ingest made."""
-    labels = inputs.labels
+def fits_driver(inputs: Inputs, driver_rows: int) -> bool:
+    assert inputs.labels
+    return max(inputs.layers["buildings"].rows, inputs.labels.total) <= driver_rows
+
+
+def attach_labels(inputs: Inputs, buildings: Location, out: Location, spark: SparkSession | None = None) -> Summary:
+    """Writes `labels` and `rejected`. `buildings` is ingest's table. Without Spark, the labels are held whole."""
+    labels, footprints = inputs.labels, inputs.layers["buildings"]
     assert labels
-    known, reasons = settle(labels.rows, match_labels(labels, buildings, inputs.projection))
-    reasons.update(_why_unmatched(inputs, buildings, reasons.index[reasons == UNMATCHED]))
-    counts = row_counts(len(reasons), Counter(reasons.dropna()))
-    if known.empty and not (OUTSIDE in counts["reasons"] and inputs.model and inputs.scheme.class_of):
-        raise InputError(f"{labels.origin} has no label that can be used: {', '.join(counts['reasons'])}.")
-    rejected = labels.rows.assign(layer="labels", reason=reasons).dropna(subset="reason")
-    known = known.assign(source_row=known["at"], scorable=_scorable(known, labels, buildings))
-    for table, schema, folder in ((known.sort_values("node"), LABELS, "labels"), (rejected, REJECTED, "rejected")):
-        (out / folder / "labels.parquet").write_table(pa.table(table[schema.names].to_dict("series"), schema))
-    by_class = Counter(known["label"])
-    return {"rows": {"labels": counts}, "classes": len(by_class), "buildings": dict(by_class.most_common())}
+    if spark is None:
+        marks = [marks_of(rows, source, inputs.projection, inputs.boundary) for source, rows in labels.batches()]
+        label_on_driver(inputs, pa.concat_tables(marks), buildings, out)
+    else:
+        files = [file.hand_over(out / "scratch" / f"file-{number}") for number, file in enumerate(labels.files)]
+        facts = inputs.projection, inputs.boundary, _hand_picked(labels), footprints.rows, bool(footprints.unread)
+        label_on_spark(spark, Region(labels.sources, *facts), files, buildings, out, out / "scratch")
+        (out / "scratch").delete()
+    summary = summary_of(out, labels.total, labels.unread)
+    require_usable_labels(inputs, summary)
+    return summary
+
+
+def label_on_driver(inputs: Inputs, table: pa.Table, buildings: Location, out: Location) -> None:
+    """Writes `labels` and `rejected` for a table of MARKS."""
+    assert inputs.labels
+    marks, matches = match_marks(table, inputs.labels.sources, buildings)
+    reasons = why_unmatched(marks, some_are_unread=bool(inputs.layers["buildings"].unread))
+    known, rejected = settled(votes_of(marks, matches, reasons))
+    is_scorable = scorable(known, context_nodes(buildings), _hand_picked(inputs.labels))
+    known = known.assign(source_row=known["at"], scorable=is_scorable).sort_values("node")
+    (out / "labels" / "labels.parquet").write_table(as_table(known, LABELS))
+    (out / "rejected" / "labels.parquet").write_table(as_table(rejected.assign(layer="labels"), REJECTED))
+
+
+def summary_of(out: Location, rows: int, unread: int = 0) -> Summary:
+    """Of the tables that were written for so many rows. Equally common classes are in the order of their first rows."""
+    reasons, by_class, first_row = Counter[str](), Counter[str](), dict[str, int]()
+    for batch in stored_batches(out / "rejected", "reason"):
+        reasons.update(count_values(batch["reason"]))
+    for batch in stored_batches(out / "labels", "label", "source_row"):
+        for group in batch.group_by("label").aggregate([("source_row", "min"), ([], "count_all")]).to_pylist():
+            name, first = group["label"], group["source_row_min"]
+            by_class[name] += group["count_all"]
+            first_row[name] = min(first, first_row.get(name, first))
+    classes = sorted(by_class, key=lambda name: (-by_class[name], first_row[name]))
+    return {
+        "rows": {"labels": row_counts(rows + unread, reasons + Counter({UNREAD: unread}))},
+        "classes": len(classes),
+        "buildings": {name: by_class[name] for name in classes},
+    }
+
+
+def require_usable_labels(inputs: Inputs, summary: Summary) -> None:
+    """Labels that the user did not ask for may all be lost, and with a model all may lie beyond the boundary."""
+    assert inputs.labels
+    reasons = summary["rows"]["labels"]["reasons"]
+    lie_elsewhere = any(reason.startswith(OUTSIDE) for reason in reasons) and inputs.model and inputs.scheme.class_of
+    if not (summary["classes"] or lie_elsewhere or inputs.labels.came_unasked):
+        raise InputError(f"{inputs.labels.origin} has no label that can be used: {', '.join(reasons)}.")
 
 
 def require_enough_classes(inputs: Inputs, method: Method, summary: Summary) -> None:
@@ -57,64 +104,16 @@ def labelled_buildings(summary: Summary) -> str:
     return f"classes: {counts or 'no building is labelled'}"
 
 
-def _why_unmatched(inputs: Inputs, buildings: Location, unmatched: pd.Index) -> pd.Series:
-    """A closer reason, for the labels that lie beyond the boundary or whose building was rejected."""
-    assert inputs.labels
-    if unmatched.empty:
-        return pd.Series(dtype=object)
-    ids = inputs.labels.rows["id"][unmatched]
-    wanted = ~TAKES_PART & pc.field("id").isin(pa.array(ids.dropna(), pa.string()))
-    rejected = buildings.dataset().to_table(["id", "reason"], wanted).to_pandas().sort_values("reason")
-    faults = ids.map(rejected.drop_duplicates("id").set_index("id")["reason"]).astype(object)
-    reasons = faults.mask(faults.notna() & (faults != OUTSIDE), "its building was rejected")
-    if inputs.boundary is not None:
-        shapes = label_shapes(inputs.labels, inputs.projection)[unmatched]
-        reasons[shapely.is_geometry(shapes) & ~shapely.intersects(inputs.boundary, shapes)] = OUTSIDE
-    return reasons.dropna()
-
-
-def _scorable(known: pd.DataFrame, labels: Labels, buildings: Location) -> pd.Series:
-    """A score leaves out the buildings beyond the boundary, and those that were labelled for being hard or wrong."""
-    in_result = buildings.dataset().to_table(["node"], pc.field("reason").is_null())["node"]
-    return known["node"].isin(in_result.to_numpy()) & ~known["at"].map(labels.rows["file"]).isin(_hand_picked(labels))
-
-
-def _hand_picked(labels: Labels) -> np.ndarray:
-    """The numbers of the files that are bfr's sheets of suggestions or corrections, or a few rows after a survey."""
-    sheets = [is_hand_picked(file.parts[0].source.schema.names) for file in labels.files]
-    rows = np.bincount(labels.rows["file"], minlength=len(labels.files))
-    earlier = rows.cumsum() - rows
-    return np.flatnonzero(sheets | (rows.sum() - earlier <= np.minimum(FEW_CORRECTIONS, earlier / 5)))
-
-
 def settle(rows: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Each labelled `node` with its `label` and the row that is `at`, and for each other row the reason."""
-    reached = matches["label"].value_counts().reindex(rows.index, fill_value=0)
-    faults = {
-        "no label": rows["label"].isna(),
-        "ignored by the label map": rows["label"] == IGNORED,
-        UNMATCHED: reached == 0,
-        "its id names several buildings": (reached > 1) & rows["geometry"].isna(),
-    }
-    reasons = _first_fault(faults)
-
-    votes = matches.rename(columns={"label": "at"}).join(rows[["file", "label"]], on="at").reset_index(drop=True)
-    votes = votes[reasons.isna().to_numpy()[votes["at"]]].sort_values("at")
-    overruled = votes["file"] < votes.groupby("node")["file"].transform("max")
-    opinions = votes["label"].mask(overruled).groupby(votes["node"])
-    faults = {
-        "corrected by a later file": overruled & (votes["label"] != opinions.transform("first")),
-        "conflicts with another label of the building": ~overruled & (opinions.transform("nunique") > 1),
-        "repeats another label of the building": overruled | votes.duplicated(["node", "file"]),
-    }
-    votes["reason"] = _first_fault(faults)
-    used = votes[votes["reason"].isna()]
-    # A polygon is used if it labels any building.
-    unused = votes[~votes["at"].isin(used["at"])].drop_duplicates("at")
-    reasons[unused["at"]] = unused["reason"].to_numpy()
-    return used[["node", "label", "at"]], reasons
+    votes = votes_of(rows.assign(has_place=rows["geometry"].notna()), matches.rename(columns={"label": "at"}))
+    known, rejected = settled(votes)
+    return known[["node", "label", "at"]], rejected.set_index("at")["reason"].reindex(rows.index)
 
 
-def _first_fault(faults: dict[str, pd.Series]) -> pd.Series:
-    reasons = np.select(list(faults.values()), [np.array(reason, object) for reason in faults], np.array(None))
-    return pd.Series(reasons, next(iter(faults.values())).index, dtype=object)
+def _hand_picked(labels: Labels) -> list[int]:
+    """The numbers of the files that are bfr's sheets of suggestions or corrections, or a few rows after a survey."""
+    sheets = [is_hand_picked(file.parts[0].source.schema.names) for file in labels.files]
+    rows = np.array([source.rows for source in labels.sources])
+    earlier = rows.cumsum() - rows
+    return np.flatnonzero(sheets | (rows.sum() - earlier <= np.minimum(FEW_CORRECTIONS, earlier / 5))).tolist()

@@ -1,15 +1,13 @@
 """`bfr check`: what a run would find in its inputs, without Spark and without writing anything."""
 
 from collections.abc import Callable
-from tempfile import TemporaryDirectory
-
-import pyarrow as pa
 
 from bfr.inputs.checks import findings
 from bfr.inputs.survey import Inputs, survey
-from bfr.labels.resolve import attach_labels, labelled_buildings, require_enough_classes
+from bfr.labels.rehearsal import rehearse_labels
+from bfr.labels.resolve import labelled_buildings, require_enough_classes
 from bfr.pipeline.drift import check_plausible
-from bfr.pipeline.rehearsal import rehearse_buildings, rehearsed_counts, require_usable_rows
+from bfr.pipeline.rehearsal import rehearsed_counts, require_usable_rows
 from bfr.pipeline.runner import check_before_work
 from bfr.publish.summary import rejections
 from bfr_core.settings import Settings
@@ -30,21 +28,19 @@ def check_inputs(settings: Settings, say: Callable[[str], None]) -> None:
         for name, counts in rows.items():
             require_usable_rows(inputs, name, counts)
         if inputs.labels:
-            matched = _matched_labels(inputs)
-            require_enough_classes(inputs, settings.method, matched)
-            rows |= matched["rows"]
-            for line in (labelled_buildings(matched), *rejections(matched["rows"])):
-                say(line)
+            rows |= _label_counts(settings, inputs, last_result["rows"] if last_result else {}, say)
         check_plausible(last_result, settings, inputs, rows)
         check_spark(settings.spark)
     say("Nothing stands in the way of a run.")
 
 
-def _matched_labels(inputs: Inputs) -> Summary:
-    assert inputs.labels
-    rows = inputs.labels.rows
-    ids = None if rows["geometry"].notna().any() else pa.array(rows["id"].dropna(), pa.string())
-    with TemporaryDirectory(prefix="bfr-") as folder:
-        scratch = Location.of(folder)
-        rehearse_buildings(inputs, scratch / "buildings", ids)
-        return attach_labels(inputs, scratch / "buildings", scratch)
+def _label_counts(settings: Settings, inputs: Inputs, before: Summary, say: Callable[[str], None]) -> Summary:
+    """The rows to hold against those `before`. A sample shows neither a change nor a lack of classes."""
+    matched, sample_note = rehearse_labels(inputs, settings.driver_rows)
+    if sample_note:
+        say(f"Note: {sample_note}")
+    else:
+        require_enough_classes(inputs, settings.method, matched)
+    for line in (labelled_buildings(matched), *rejections(matched["rows"])):
+        say(line)
+    return {"labels": before["labels"]} if sample_note and "labels" in before else dict(matched["rows"])

@@ -6,15 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import shapely
 
 from bfr.inputs.survey import Inputs
-from bfr.labels.footprints import footprint_table
 from bfr_core.contracts.schemas import row_counts
 from bfr_core.errors import InputError
 from bfr_core.geo.repair import CONTEXT, OUTSIDE, REPEAT, Cleaned, clean_layer
-from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
 
 ROWS_AT_ONCE = 5_000
@@ -48,17 +44,8 @@ def rehearsed_counts(inputs: Inputs, layer: str, *, whole: bool) -> Summary:
     return row_counts(total, reasons)
 
 
-def rehearse_buildings(inputs: Inputs, table: Location, ids: pa.Array | None) -> None:
-    """Writes the columns of ingest's table that labels are matched on: for the rows with those ids, or for all."""
-    for number, (rows, cleaned) in enumerate(_cleaned_batches(inputs, "buildings", ids)):
-        nodes = pd.util.hash_array(shapely.to_wkb(cleaned.shapes)).view(np.int64)  # twins share one
-        reasons = np.where(cleaned.is_context, CONTEXT, cleaned.reasons)
-        (table / f"{number}.parquet").write_table(footprint_table(nodes, rows["id"], cleaned.shapes, reasons))
-
-
-def _cleaned_batches(inputs: Inputs, layer: str, ids: pa.Array | None = None) -> Iterator[tuple[pa.Table, Cleaned]]:
+def _cleaned_batches(inputs: Inputs, layer: str) -> Iterator[tuple[pa.Table, Cleaned]]:
     for table in inputs.layers[layer].batches():
-        table = table if ids is None else table.filter(pc.is_in(table["id"], ids))
-        for first in range(0, max(len(table), 1), ROWS_AT_ONCE):
+        for first in range(0, len(table), ROWS_AT_ONCE):
             rows = table.slice(first, ROWS_AT_ONCE)
             yield rows, clean_layer(layer, rows, inputs.placing(layer))

@@ -1,6 +1,6 @@
 """Each stage's work, and what it depends on. A stage is skipped if the folder already holds it."""
 
-from bfr.labels.resolve import attach_labels
+from bfr.labels.resolve import attach_labels, fits_driver
 from bfr.pipeline.handover import ingest, layer_fingerprints
 from bfr.pipeline.runner import Runner, Step
 from bfr.pipeline.stages import CODE, Stages
@@ -29,7 +29,8 @@ class Steps:
 
     def labels(self, done: Stages) -> Step:
         def work(out: Location) -> Summary:
-            return attach_labels(self._inputs, done.ingest / "buildings", out)
+            spark = None if fits_driver(self._inputs, self._settings.driver_rows) else self._runner.spark()
+            return attach_labels(self._inputs, done.ingest / "buildings", out, spark)
 
         return Step("labels", [self._layers("buildings"), self._inputs.fingerprints["labels"]], work)
 

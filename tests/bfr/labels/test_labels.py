@@ -21,6 +21,7 @@ def labelled(tmp_path, *contents, **options):
     for file, content in zip(files, contents, strict=True):
         content.to_file(file) if hasattr(content, "crs") else file.write_text(content)
     footprints = {"id": HOUSES["id"], "node": range(5), "area": HOUSES.area, "geometry": HOUSES.normalize().to_wkb()}
+    footprints |= {"row": range(1, 6)}
     table = Location.of(str(tmp_path / "ingested.parquet"))
     table.write_table(pa.table(footprints | {"reason": pa.nulls(5, pa.string()), "context": [False] * 5}))
     with surveyed(**save(tmp_path, buildings=HOUSES), labels=files or None, **options) as inputs:

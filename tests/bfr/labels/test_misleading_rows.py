@@ -8,11 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from bfr.labels.resolve import attach_labels
+from bfr.labels.rehearsal import rehearse_labels
 from bfr.pipeline.handover import layer_fingerprints
-from bfr.pipeline.rehearsal import rehearse_buildings
 from bfr_core.errors import InputError
-from bfr_core.store.storage import Location
+from bfr_core.settings import Settings
 from tests.support.surveys import read, surveyed
 
 HOUSES = [shapely.box(8.6 + i / 1000, 50.1, 8.6003 + i / 1000, 50.1002) for i in range(4)]
@@ -25,11 +24,9 @@ def saved(file, shapes=None, **columns):
     return file
 
 
-def classes(tmp_path, **options):
-    scratch = Location.of(str(tmp_path / "scratch"))
+def classes(**options):
     with surveyed(method="nanjing", **options) as inputs:
-        rehearse_buildings(inputs, scratch / "buildings", None)
-        return attach_labels(inputs, scratch / "buildings", scratch)["buildings"]
+        return rehearse_labels(inputs, Settings().driver_rows)[0]["buildings"]
 
 
 @pytest.mark.parametrize("as_column", [True, False])
@@ -37,18 +34,18 @@ def classes(tmp_path, **options):
 def test_an_underground_building_does_not_label_those_above_it(tmp_path, as_column, garage):
     file = saved(tmp_path / "b.parquet", [*HOUSES, garage], use=[*USES, "retail"], is_underground=[0, 0, 0, 0, 1])
     labels = {"labels_column": "use"} if as_column else {"labels": file}
-    assert classes(tmp_path, buildings=file, **labels) == ALL_LABELLED
+    assert classes(buildings=file, **labels) == ALL_LABELLED
 
 
 def test_a_rejected_footprint_keeps_its_label_to_itself(tmp_path):
     shapes = [*HOUSES, shapely.box(8.5, 50, 8.7, 50.2), None]
     file = saved(tmp_path / "b.parquet", shapes, id=list("abcdea"), use=[*USES, "retail", "retail"])
-    assert classes(tmp_path, buildings=file, labels_column="use") == ALL_LABELLED
+    assert classes(buildings=file, labels_column="use") == ALL_LABELLED
 
 
 def test_yes_is_no_class_among_classes_of_the_users_own(tmp_path):
     file = saved(tmp_path / "b.parquet", HOUSES, building=["yes", "residential", "educational", "communal"])
-    assert set(classes(tmp_path, buildings=file, labels_column="building")) == {
+    assert set(classes(buildings=file, labels_column="building")) == {
         "residential",
         "educational",
         "communal",
@@ -59,7 +56,7 @@ def test_yes_is_no_class_among_classes_of_the_users_own(tmp_path):
 def test_ids_count_where_the_places_are_zero_or_rounded_onto_one_footprint(tmp_path, lon, lat):
     buildings = saved(tmp_path / "b.parquet", HOUSES, id=[1, 2, 3, 4])
     labels = saved(tmp_path / "l.parquet", id=[1, 2, 3, 4], lon=[lon] * 4, lat=[lat] * 4, label=USES)
-    assert classes(tmp_path, buildings=buildings, labels=labels) == ALL_LABELLED
+    assert classes(buildings=buildings, labels=labels) == ALL_LABELLED
 
 
 @pytest.mark.parametrize(
@@ -102,7 +99,7 @@ def test_a_loose_outline_with_an_id_means_that_building_alone(tmp_path):
     buildings = saved(tmp_path / "b.parquet", [*HOUSES, shed], id=[1, 2, 3, 4, 5])
     outlines = [shapely.box(8.6, 50.1, 8.6004, 50.1002), *HOUSES[1:]]
     labels = saved(tmp_path / "l.parquet", outlines, id=[1, 2, 3, 4], label=USES)
-    assert classes(tmp_path, buildings=buildings, labels=labels) == ALL_LABELLED
+    assert classes(buildings=buildings, labels=labels) == ALL_LABELLED
 
 
 def test_serial_ids_with_two_decimals_count_only_if_they_go_with_the_places(tmp_path):
@@ -110,7 +107,7 @@ def test_serial_ids_with_two_decimals_count_only_if_they_go_with_the_places(tmp_
     buildings = saved(tmp_path / "b.parquet", list(shapely.box(lon, 50.101, lon + 0.00005, 50.1011)), id=ids)
     rows = {"lon": lon.round(2), "lat": [50.1] * 60, "label": USES * 15}
     ours = saved(tmp_path / "ours.parquet", id=ids, **rows)
-    assert classes(tmp_path, buildings=buildings, labels=ours) == {"school": 30, "hotel": 30}
+    assert classes(buildings=buildings, labels=ours) == {"school": 30, "hotel": 30}
     theirs = saved(tmp_path / "theirs.parquet", id=ids * 7 % 60, **rows)
     with pytest.raises(InputError, match="so few decimals"):
-        classes(tmp_path, buildings=buildings, labels=theirs)
+        classes(buildings=buildings, labels=theirs)

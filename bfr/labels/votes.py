@@ -1,0 +1,76 @@
+"""One label for each building, and a reason for each row that labels none."""
+
+import numpy as np
+import pandas as pd
+
+from bfr.inputs.user_tables import IGNORED
+from bfr.labels.tables import NO_NODE, VOTES
+from bfr_core.geo.repair import OUTSIDE
+
+UNMATCHED = "matches no building"
+UNMATCHED_NEARBY = f"{OUTSIDE}, or {UNMATCHED}"
+
+
+def votes_of(rows: pd.DataFrame, matches: pd.DataFrame, why_unmatched: pd.Series | None = None) -> pd.DataFrame:
+    """VOTES for labels by `at`, with all their matches: one for each building, or a single one with its fault."""
+    reaches = matches["at"].value_counts().reindex(rows.index, fill_value=0)
+    faults = {
+        "no label": rows["label"].isna(),
+        "ignored by the label map": rows["label"] == IGNORED,
+        UNMATCHED: reaches == 0,
+        "its id names several buildings": (reaches > 1) & ~rows["has_place"],
+    }
+    reasons = _first_fault(faults)
+    if why_unmatched is not None:
+        reasons = reasons.mask(reasons == UNMATCHED, why_unmatched)
+    faulty = pd.DataFrame({"at": rows.index[reasons.notna()], "node": NO_NODE})
+    votes = pd.concat([matches[~matches["at"].isin(faulty["at"])], faulty], ignore_index=True)
+    facts = rows[["file", "row", "id", "label"]].assign(reaches=reaches, reason=reasons)
+    return votes.join(facts, on="at")[VOTES.names]
+
+
+def why_unmatched(marks: pd.DataFrame, *, some_are_unread: bool) -> pd.Series:
+    """For linked marks, the closest reason. Buildings far from the boundary may be unread, and so their ids unknown."""
+    faults = {
+        OUTSIDE: marks["is_outside"] | (marks["fault"] == OUTSIDE),
+        "its building was rejected": marks["fault"].notna(),
+        UNMATCHED_NEARBY: marks["shape"].isna() & marks["id"].notna() & some_are_unread,
+    }
+    return _first_fault(faults).mask(lambda reasons: reasons.isna(), UNMATCHED)
+
+
+def counted(votes: pd.DataFrame) -> pd.DataFrame:
+    """All the faultless votes of some buildings, now with a reason on each but the one that stands."""
+    votes = votes.sort_values("at")
+    overruled = votes["file"] < votes.groupby("node")["file"].transform("max")
+    label = pd.Series(votes["label"].factorize()[0], votes.index)
+    opinions = label.mask(overruled).groupby(votes["node"])
+    faults = {
+        "corrected by a later file": overruled & (label != opinions.transform("first")),
+        "conflicts with another label of the building": ~overruled & (opinions.transform("nunique") > 1),
+        "repeats another label of the building": overruled | votes.duplicated(["node", "file"]),
+    }
+    return votes.assign(reason=_first_fault(faults))
+
+
+def unused(votes: pd.DataFrame) -> pd.DataFrame:
+    """From all the votes of some labels, one for each label that has none standing. A polygon needs only one."""
+    lost = votes[~votes["at"].isin(votes["at"][votes["reason"].isna()])]
+    return lost.sort_values(["at", "reason"]).drop_duplicates("at")
+
+
+def settled(votes: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """From all votes: those that stand, and one for each label that is not used."""
+    is_faulty = votes["reason"].notna()
+    votes = pd.concat([votes[is_faulty], counted(votes[~is_faulty])])
+    return votes[votes["reason"].isna()], unused(votes)
+
+
+def scorable(votes: pd.DataFrame, context_nodes: np.ndarray, hand_picked_files: list[int]) -> pd.Series:
+    """A score leaves out the buildings beyond the boundary, and those that were labelled for being hard or wrong."""
+    return ~votes["node"].isin(context_nodes) & ~votes["file"].isin(hand_picked_files)
+
+
+def _first_fault(faults: dict[str, pd.Series]) -> pd.Series:
+    reasons = np.select(list(faults.values()), [np.array(reason, object) for reason in faults], np.array(None))
+    return pd.Series(reasons, next(iter(faults.values())).index, dtype=object)

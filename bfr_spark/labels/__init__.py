@@ -1,0 +1,1 @@
+"""The joins that bring labels and buildings together."""
