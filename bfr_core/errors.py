@@ -15,13 +15,13 @@ BAD_PATH = (
 TRANSIENT = re.compile(
     r"AWS Error (SLOW_DOWN|THROTTLING|SERVICE_UNAVAILABLE|INTERNAL_FAILURE|NETWORK_CONNECTION|REQUEST_TIMEOUT)\b"
     r"|AWS Error \w+ \(HTTP status (5\d\d|408|429)\)"
-    r"|google::cloud::Status\((UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|INTERNAL)\b"
+    r"|google::cloud::Status\((UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|INTERNAL)\b(?!.*OAuth2)"
     r"|Azure Error: \[\w*\] (5\d\d |408 |429 |Fail to get a new connection|Error while|Connection (was )?closed)"
 )
 DENIED = re.compile(
     r"AWS Error (ACCESS_DENIED|INVALID_ACCESS_KEY_ID|SIGNATURE_DOES_NOT_MATCH)\b"
     r"|AWS Error \w+ \(HTTP status 40[13]\)|ExceptionName: (ExpiredToken|InvalidToken)"
-    r"|google::cloud::Status\((PERMISSION_DENIED|UNAUTHENTICATED)\b"
+    r"|google::cloud::Status\((PERMISSION_DENIED|UNAUTHENTICATED)\b|Could not create a OAuth2 access token"
     r"|Azure Error: \[\w*\] 40[13] "
 )
 OUT_OF_SERVICE = (errno.EIO, errno.ETIMEDOUT, errno.ECONNRESET, errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ESTALE)

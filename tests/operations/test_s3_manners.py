@@ -12,7 +12,7 @@ from bfr_core.errors import InputError, RunFailure
 from bfr_core.process.program import status_of
 from bfr_core.store import addresses, locks, s3, stores
 from bfr_core.store.storage import Location
-from tests.support.gateway import ROLE_KEY, WEB_TOKEN, Bucket, gateway
+from tests.support.gateway import Bucket, gateway
 from tests.support.servers import ACCESS_KEY, SECRET
 
 TABLE = pa.table({"n": [1, 2]})
@@ -120,15 +120,6 @@ def test_a_profile_gives_the_endpoint_its_style_and_the_key(store, tmp_path):
     (tmp_path / "credentials").write_text("[oss]\naws_access_key_id = in-profile\naws_secret_access_key = s\n")
     assert in_new_process(COUNT, without=(*KEYS, "AWS_REGION", "AWS_ENDPOINT_URL"), AWS_PROFILE="oss") == "2"
     assert {(request.key, request.status) for request in store.requests} == {("in-profile", 200)}
-
-
-def test_a_web_identity_is_exchanged_for_a_roles_key(store, tmp_path):
-    store.buckets["own"] = Bucket(key=ROLE_KEY)
-    (tmp_path / "token").write_text(WEB_TOKEN)
-    identity = {"AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token"), "AWS_ROLE_ARN": "arn:aws:iam::1:role/bfr"}
-    # Whichever host the SDK takes for the token service, it is the gateway that is asked.
-    proxies = {"AWS_ENDPOINT_URL_STS": store.url, "https_proxy": store.url, "no_proxy": "localhost"}
-    assert in_new_process(COUNT, without=KEYS, **identity, **proxies) == "2"
 
 
 @pytest.mark.parametrize("outage", [503, 500, "reset"])

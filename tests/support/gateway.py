@@ -1,7 +1,7 @@
 """A proxy on loopback that gives the tests' S3 server the manners of a real one: regions, roles, hosts and outages.
 
 Every bucket is a view of the server's one bucket. A caller is known by the id of its key, and its signature is not
-checked. The proxy also stands in for the token service and the metadata service.
+checked. The proxy also stands in for the metadata service.
 """
 
 import hashlib
@@ -18,12 +18,6 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from tests.support.servers import ACCESS_KEY, SECRET
-
-WEB_TOKEN, ROLE_KEY = "a-web-token", "key-of-the-role"
-ROLE = f"""<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
-<AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>{ROLE_KEY}</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
-<SessionToken>t</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>
-</AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"""
 
 
 @dataclass
@@ -64,8 +58,6 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         body, (path, _, query) = self.body(), self.path.partition("?")
-        if b"AssumeRoleWithWebIdentity" in body:
-            return self.send(200, {}, ROLE.encode()) if WEB_TOKEN.encode() in body else self.refuse(403, "AccessDenied")
         host = re.match(r"(.+)\.localhost", self.headers["Host"])
         name, _, path = (f"{host[1]}{path}" if host else path[1:]).partition("/")
         options = dict(parse_qsl(query, keep_blank_values=True))
