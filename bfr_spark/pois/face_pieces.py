@@ -33,7 +33,7 @@ PIECE_UNITS = pa.schema(dict.fromkeys((*PIECE_KEY, "unit"), pa.int64()))
 
 def runs(lines: np.ndarray, size: float) -> np.ndarray:
     """The lines in runs of short segments that start in one tile, so that a tile gets only its part of a long road."""
-    xy, line = shapely.get_coordinates(shapely.get_parts(with_short_segments(lines)), return_index=True)
+    xy, line = shapely.get_coordinates(with_short_segments(lines), return_index=True)
     starts = np.flatnonzero(line[:-1] == line[1:])
     is_first = np.diff(np.column_stack([line[starts], xy[starts] // size]), axis=0, prepend=np.nan).any(axis=1)
     run, is_last = np.cumsum(is_first) - 1, np.roll(is_first, -1)

@@ -17,7 +17,9 @@ def faces(lines: np.ndarray) -> np.ndarray:
 
 
 def with_short_segments(lines: np.ndarray) -> np.ndarray:
-    return shapely.segmentize(lines, LONGEST_SEGMENT)
+    """Single lines, without the parts that have no length."""
+    parts = shapely.get_parts(lines)
+    return shapely.segmentize(parts[shapely.length(parts) > 0], LONGEST_SEGMENT)
 
 
 def noded(lines: np.ndarray) -> shapely.Geometry:

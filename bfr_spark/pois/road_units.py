@@ -20,7 +20,7 @@ from bfr_spark.spatial.tiles import SHAPE_BOUNDS, TILE, spread_over_tiles, tile_
 
 OUTSIDE = -1  # the unit of whatever lies in no face
 BYTES_PER_VERTEX = 16
-VERTICES_FOR_ONE_TASK = 500_000
+VERTICES_FOR_ONE_TASK = 3_000_000
 TILE_SIZE = 20_000.0
 
 

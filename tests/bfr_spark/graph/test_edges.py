@@ -1,6 +1,6 @@
 """The two passes on arrays, with each window cut out by hand."""
 
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -109,6 +109,13 @@ def test_rounds_of_larger_tiles_change_no_edge(country, seed):
     size, margin = [(100, 0), (150, 100), (200, 40)][seed]
     in_rounds, in_one = edges_by_tiles(points, size, margin, rounds=seed + 1)[0], edges_by_tiles(points, 10**7, 0)[0]
     assert in_rounds.drop_columns(["tile", "target_tile"]) == in_one.drop_columns(["tile", "target_tile"])
+
+
+def test_a_rounds_margin_spans_every_edge_that_was_settled_before():
+    """Or else an unsettled building could lose a settled neighbour, which does not report itself."""
+    tiles = [(2000, 300), *larger_tiles(2000, 300)]
+    assert all(margin >= sum(smaller) for smaller, (_, margin) in pairwise(tiles))
+    assert len(tiles) == 4
 
 
 def test_rounds_leave_little_of_sparse_country_to_the_last_task():

@@ -73,6 +73,12 @@ def test_roads_that_enclose_nothing_give_no_unit():
     assert len(unit) == 0
 
 
+def test_a_part_of_no_length_is_passed_over():
+    lines = shapely.from_wkt(["MULTILINESTRING ((0 0, 900 0, 900 0, 0 900, 0 0), (7 7, 7 7))"])
+    assert shapely.area(faces(lines)).sum() == pytest.approx(405_000)
+    assert shapely.area(units_by_tiles(lines, 2000)[1]).sum() == pytest.approx(405_000)
+
+
 def test_a_tile_gets_only_its_part_of_a_long_road():
     parts = runs(shapely.linestrings([[(500, 0), (90_500, 0)]]), 3000)
     assert shapely.length(parts).tolist() == pytest.approx([3000] * 30)
