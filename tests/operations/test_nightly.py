@@ -63,7 +63,7 @@ def test_no_change_reads_no_layer_and_touches_nothing(options, monkeypatch):
         assert "Nothing has changed" in bfr.run(**options).summary()
     assert public(options["out"]) == before
     (options["out"] / "buildings.parquet").unlink()
-    monkeypatch.setattr(Runner, "spark", property(lambda _: pytest.fail("Spark was started")))
+    monkeypatch.setattr(Runner, "spark", lambda _: pytest.fail("Spark was started"))
     assert len(pd.read_parquet(bfr.run(**options).folder / "buildings.parquet")) == 30
 
 

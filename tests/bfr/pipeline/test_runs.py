@@ -230,7 +230,7 @@ def test_until_graph_on_a_finished_folder_gives_its_graph_to_the_commands_that_r
 
 def test_new_labels_need_no_spark_and_the_trainer_can_run_elsewhere(town, tmp_path, monkeypatch):
     options, *_ = town
-    monkeypatch.setattr(Runner, "spark", property(lambda _: pytest.fail("Spark was started")))
+    monkeypatch.setattr(Runner, "spark", lambda _: pytest.fail("Spark was started"))
     options = options | save(tmp_path, labels={"b001": "жилой", "b100": "склад"}) | {"accept_changes": True}
     bfr.run(**options, until="graph")
     no_java = os.environ | {"JAVA_HOME": "/nowhere", "PATH": ""}
