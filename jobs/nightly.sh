@@ -27,6 +27,6 @@ log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 if ! "${submit[@]}" "${@:3}" "$package/jobs/run.py" run.toml 2>&1 | tee "$log"; then
   # spark-submit ends with 1 whatever the driver's status was, which only YARN's diagnostics tell.
-  grep -q 'User application exited with status 2$' "$log" && exit 2
+  grep -qw 'User application exited with status 2' "$log" && exit 2
   exit 1
 fi
