@@ -174,7 +174,7 @@ def load_graph(run: AnyPath) -> Any:
     """A run's whole graph as a `torch_geometric.data.Data`. Features are unscaled, and NaN where they are missing."""
     from bfr_training.data.pyg_graph import graph_of
 
-    return graph_of(StoredRun.open(run))
+    return graph_of(StoredRun.open(run).with_newest_graph())
 
 
 def _saved(table: "DataFrame", out: AnyPath | None, run: StoredRun, inputs: Sequence[str] = ()) -> "DataFrame":

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
+from bfr.results.batches import BATCH_ROWS as BATCH_ROWS
+from bfr.results.batches import schema_of, table_batches
 from bfr.results.chinese_datums import DATUM_COLUMN, crs_in_datum
 from bfr_core.errors import InputError
 from bfr_core.geo import datums
@@ -15,7 +17,6 @@ from bfr_core.geo.projection import WGS84, Coordinates, transform
 from bfr_core.geo.repair import valid_polygons
 from bfr_core.store.stored_run import StoredRun
 
-BATCH_ROWS = 50_000
 ROADS_BEYOND = 3_000  # metres from the outermost buildings
 DISTINCT = pc.field("duplicate_of").is_null()
 
@@ -28,21 +29,25 @@ def coordinates_of(run: StoredRun, layer: str = "buildings") -> Coordinates:
 
 def exported_columns(run: StoredRun) -> list[str]:
     """A node has more digits than a spreadsheet, a Shapefile or JavaScript keeps, and an export has its own datum."""
-    names = run.table("buildings").dataset().schema.names
-    return [name for name in names if name not in ("geometry", "node", DATUM_COLUMN)]
+    left_out = ("geometry", "node", DATUM_COLUMN, run.record["results"]["buildings"].get("covering"))
+    return [name for name in schema_of(run.table("buildings")).names if name not in left_out]
+
+
+def building_count(run: StoredRun) -> int:
+    """Twins count once."""
+    return sum(run.record["results"]["buildings"]["type"].values())
 
 
 def building_batches(
     run: StoredRun, target: Coordinates, columns: Sequence[str], where: pc.Expression | None = None
 ) -> Iterator[tuple[pa.Table, np.ndarray]]:
     """The columns, and beside them the outlines as valid polygons."""
-    source, wanted = coordinates_of(run), [*columns, "geometry"]
-    for batch in run.table("buildings").dataset().to_batches(wanted, where, batch_size=BATCH_ROWS, batch_readahead=1):
-        if len(batch):
-            shapes = converted(shapes_of(batch["geometry"]), source, target)
-            if not np.isfinite(shapely.get_coordinates(shapes)).all():
-                raise InputError("The buildings lie outside the area that --crs covers.")
-            yield pa.table(batch).drop_columns("geometry"), valid_polygons(shapes)
+    source = coordinates_of(run)
+    for rows in table_batches(run.table("buildings"), [*columns, "geometry"], where):
+        shapes = converted(shapes_of(rows["geometry"]), source, target)
+        if not np.isfinite(shapely.get_coordinates(shapes)).all():
+            raise InputError("The buildings lie outside the area that --crs covers.")
+        yield rows.drop_columns("geometry"), valid_polygons(shapes)
 
 
 def shapes_of(wkb: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -63,11 +68,12 @@ def inner_points(shapes: np.ndarray) -> np.ndarray:
     return shapely.get_coordinates(shapely.point_on_surface(shapes))
 
 
-def building_places(run: StoredRun) -> np.ndarray:
+def building_places(run: StoredRun) -> Iterator[np.ndarray]:
     """The x and y of every building's centroid, from the folder's `work/`."""
     buildings = run.stage_table("ingest", "buildings")
     assert buildings
-    return buildings.dataset().to_table(["x", "y"], pc.field("reason").is_null()).to_pandas().to_numpy()
+    for rows in table_batches(buildings, ["x", "y"], pc.field("reason").is_null()):
+        yield np.column_stack([rows["x"], rows["y"]])
 
 
 def road_batches(run: StoredRun, target: Coordinates, kinds: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -75,11 +81,11 @@ def road_batches(run: StoredRun, target: Coordinates, kinds: Sequence[str]) -> I
     if not (roads := run.stage_table("ingest", "roads")):
         return
     # A boundary may leave a town of a country's extract, and ingest keeps every road.
-    places = building_places(run)
-    (west, south), (east, north) = places.min(axis=0), places.max(axis=0)
+    corners = np.concatenate([[xy.min(axis=0), xy.max(axis=0)] for xy in building_places(run)])
+    (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
     wanted = pc.field("reason").is_null() & pc.field("kind").isin(kinds)
     wanted &= (pc.field("east") > west - ROADS_BEYOND) & (pc.field("west") < east + ROADS_BEYOND)
     wanted &= (pc.field("north") > south - ROADS_BEYOND) & (pc.field("south") < north + ROADS_BEYOND)
-    for batch in roads.dataset().to_batches(["kind", "geometry"], wanted, batch_size=BATCH_ROWS):
+    for batch in table_batches(roads, ["kind", "geometry"], wanted):
         lines, owner = shapely.get_parts(shapes_of(batch["geometry"]), return_index=True)
         yield converted(lines, Coordinates(run.record["crs"]), target), np.array(batch["kind"].to_pylist(), str)[owner]

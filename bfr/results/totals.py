@@ -1,6 +1,6 @@
 """Counts and areas of groups of buildings. Every floor area comes with the share of buildings that it covers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -34,9 +34,9 @@ def summed(buildings: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return rows.groupby(list(by))[["buildings", "with_floors", "floor_areas", *AREAS]].sum()
 
 
-def totals(sums: Iterable[pd.DataFrame], by: str | list[str]) -> pd.DataFrame:
-    """Each group's buildings, footprint area, floor area and its coverage, from the batches' sums."""
-    rows = pd.concat(sums).groupby(level=by).sum()
+def totals(sums: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
+    """Each group's buildings, footprint area, floor area and its coverage, from what `summed` gave."""
+    rows = sums.groupby(level=by).sum()
     return pd.DataFrame(
         {
             "buildings": rows["buildings"],

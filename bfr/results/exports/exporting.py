@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
+from bfr.results.batches import row_count, schema_of, table_batches
 from bfr.results.chinese_datums import TITLES, datum_doubts, with_datum_column
 from bfr.results.destinations import refuse_inputs
 from bfr.results.exports.picture import draw_map
@@ -27,6 +28,8 @@ from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
 
 ENDINGS = (*FORMATS, ".csv", ".png")
+MAX_SHAPEFILE_ROWS = 10_000_000  # by then its table is three times the 2 GB that many programs read
+MAX_INDEXED_ROWS = 10_000_000  # of a FlatGeobuf, whose spatial index GDAL builds in memory
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,15 @@ class Request:
 
 def export_run(run: StoredRun, out: Location, request: Request) -> list[str]:
     """Returns what the user should know of the file."""
-    if not run.table("buildings").dataset().count_rows():
+    if not (count := row_count(run.table("buildings"))):
         raise InputError(f"{run.folder} has no buildings.")
     stem, ending = PurePosixPath(out.name).stem, PurePosixPath(out.name).suffix.lower()
     _check(request, out, ending)
+    if ending == ".shp" and count > MAX_SHAPEFILE_ROWS:
+        raise InputError(
+            f"{out}: a Shapefile takes {MAX_SHAPEFILE_ROWS:,} buildings at most, and there are {count:,}. "
+            "Write a .gpkg."
+        )
     renaming = Renaming.read(request.names, request.fill, run) if request.names else None
     target = _target(run, request.crs, ending, in_metres=bool(renaming))
     notes = _datum_notes(run, target)
@@ -71,7 +79,9 @@ def export_run(run: StoredRun, out: Location, request: Request) -> list[str]:
         batches = ((with_datum_column(rows, target.datum), shapes) for rows, shapes in batches)
         if ending == ".shp":
             batches = _long_numbers_as_text(batches, run)
-        notes += write_vectors(batches, drafts / names[0], layer, target.crs, colours, description)
+        if not (indexed := ending != ".fgb" or count <= MAX_INDEXED_ROWS):
+            notes.append(f"A .fgb of over {MAX_INDEXED_ROWS:,} buildings has no spatial index. A .gpkg has one.")
+        notes += write_vectors(batches, drafts / names[0], layer, target.crs, colours, description, indexed=indexed)
     return notes
 
 
@@ -92,9 +102,9 @@ def _datum_notes(run: StoredRun, target: Coordinates) -> list[str]:
 
 def _long_numbers_as_text(batches: Iterator[Batch], run: StoredRun) -> Iterator[Batch]:
     """GDAL reads a Shapefile's numbers of 18 digits or more back as floats."""
-    table = run.table("buildings").dataset()
-    whole = [column.name for column in table.schema if column.type == pa.int64() and column.name != "node"]
-    long = {name for name in whole if table.count_rows(pc.abs(pc.field(name)) >= 10**17)}
+    table = run.table("buildings")
+    whole = [column.name for column in schema_of(table) if column.type == pa.int64() and column.name != "node"]
+    long = {name for name in whole if any(table_batches(table, [name], pc.abs(pc.field(name)) >= 10**17))}
     for rows, shapes in batches:
         fields = [column.with_type(pa.string()) if column.name in long else column for column in rows.schema]
         yield rows.cast(pa.schema(fields)), shapes

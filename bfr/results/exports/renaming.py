@@ -77,13 +77,14 @@ class Renaming:
         return cls(run, columns, renamed, fill, is_cea)
 
     def applied(self, batches: Iterator[Batch], notes: list[str]) -> Iterator[Batch]:
-        """The table's columns, for rows that have `node` too. Each part of a footprint becomes a row of its own."""
+        """The table's columns, for every distinct building with its `node`. Each part of a footprint gets a row."""
         uses = None
         if self._asks_for(*USE_COLUMNS):
             uses = Uses.read(self.run, self.classes or {name: name for name in self.run.types})
         size_columns = own_columns(self.run, *SIZE_COLUMNS, *ESTIMATE_COLUMNS)
-        count, flagged, empty = 0, Counter[str](), Counter[str]()
+        seen, count, flagged, empty = 0, 0, Counter[str](), Counter[str]()
         for rows, shapes in batches:
+            first, seen = seen, seen + len(rows)
             sizes = storeys(
                 rows.select(size_columns).to_pandas(ignore_metadata=True),
                 self.run.record["settings"]["graph"]["floor_height"],
@@ -96,7 +97,7 @@ class Renaming:
             owner = kept[position]
             sources = self._sources(rows.take(owner), shapely.area(parts) / shapely.area(shapes)[owner], count)
             sources |= {name: pa.array(sizes[name].iloc[owner]) for name in STOREY_COLUMNS}
-            sources |= uses.columns(rows.take(owner)) if uses else {}
+            sources |= uses.columns(rows.take(owner), first + owner) if uses else {}
             table = pa.table({row.target: self._column(row, sources) for row in self.columns.itertuples()})
             if self.is_cea:
                 require_cea_limits(table, self.fill)

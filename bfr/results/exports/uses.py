@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.results.exports.poi_counts import UNIVERSITY, PoiCounts
 from bfr.results.totals import own_columns
-from bfr_core.contracts.features import POI_COUNTS
 from bfr_core.store.stored_run import StoredRun
 from bfr_core.taxonomy.schemes import ELEVEN, FINE_CLASSES, OTHER
 
@@ -17,7 +17,6 @@ USES = ("use_1", "use_2", "use_3")
 USE_COLUMNS = tuple(use + ending for use in USES for ending in ("", "_ratio"))
 NO_USE = "NONE"
 DECIMALS = 3
-UNIVERSITY, UNIVERSITY_ANCHORS = "university", "anchor_held_university"
 # A fine type says more than these do. It says no more than a class of the user's own, or than `restaurant`.
 REFINABLE = {OTHER, *(name for row in FINE_CLASSES for name in row.values())}
 
@@ -27,16 +26,19 @@ class Uses:
     names: Mapping[str, str]  # by class, by fine type, or by `fine type/kind of POI`
     class_of: Mapping[str, str]  # by kind, in the run's scheme
     share_columns: Mapping[str, str]  # by class
-    pois: pd.DataFrame  # by node, a count for each kind. Buildings with no POI are absent.
+    pois: PoiCounts
 
     @classmethod
     def read(cls, run: StoredRun, names: Mapping[str, str]) -> "Uses":
         shares = {name: f"share_{name}" for name in run.types if own_columns(run, f"share_{name}")}
-        return cls(names, run.scheme.class_of, shares, _poi_counts(run))
+        return cls(names, run.scheme.class_of, shares, PoiCounts(run))
 
-    def columns(self, rows: pa.Table) -> dict[str, pa.Array]:
-        """USE_COLUMNS. The ratios sum to 1, and a first use that has no name is null."""
-        pois = self.pois.reindex(rows["node"].to_numpy(), fill_value=0).reset_index(drop=True)
+    def columns(self, rows: pa.Table, positions: np.ndarray) -> dict[str, pa.Array]:
+        """USE_COLUMNS, for the rows at these positions among the distinct buildings.
+
+        The ratios sum to 1, and a first use that has no name is null.
+        """
+        pois = self.pois.among(positions).reindex(rows["node"].to_numpy(), fill_value=0).reset_index(drop=True)
         types = rows["type"].to_pandas()
         fine_types = rows["fine_type"].to_pandas() if "fine_type" in rows.column_names else None
         main = self._named(types, fine_types, pois)
@@ -69,18 +71,6 @@ class Uses:
         ]
         named = pc.coalesce(*(pa.array(names.astype(object), pa.string(), from_pandas=True) for names in candidates))
         return named.to_pandas().set_axis(classes.index)
-
-
-def _poi_counts(run: StoredRun) -> pd.DataFrame:
-    """From the graph. A run by the rules has none, and so no building's POIs are known."""
-    columns = {**POI_COUNTS, UNIVERSITY: UNIVERSITY_ANCHORS}
-    if not (run.folder / "graph" / "nodes").files():
-        return pd.DataFrame(columns=list(columns), dtype=np.int32)
-    nodes, held = (run.folder / "graph" / "nodes").dataset(), []
-    for batch in nodes.to_batches(["node", *(name for name in columns.values() if name in nodes.schema.names)]):
-        counts = batch.to_pandas().set_index("node").reindex(columns=list(columns.values())).fillna(0).astype(np.int32)
-        held.append(counts[counts.any(axis=1)])
-    return pd.concat(held).set_axis(list(columns), axis=1)
 
 
 def _commonest_kind(pois: pd.DataFrame, classes: pd.Series, class_of: Mapping[str, str]) -> pd.Series:

@@ -12,6 +12,7 @@ import pyogrio
 import shapely
 from pyproj import CRS
 
+from bfr.inputs.formats.gdal import configured
 from bfr.inputs.read_back import is_own_result
 from bfr.results.exports.fields import distinct_names, plain_columns, with_text_widths
 from bfr.results.exports.qgis_style import add_style
@@ -33,12 +34,24 @@ SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 CELL_LENGTH = 32_767  # Excel spills a longer text into the next row
 # GDAL's own limits on a tile would drop buildings without a word.
 TILES = {"MINZOOM": 12, "MAXZOOM": 15, "EXTENT": 8192, "MAX_SIZE": 2**30, "MAX_FEATURES": 2**30}
+# GDAL builds a GeoPackage's index in up to a tenth of the machine's memory. Past this many bytes it goes on on disk.
+INDEX_MEMORY = {"OGR_GPKG_MAX_RAM_USAGE_RTREE": str(200 * 10**6)}
 
 
 def write_vectors(
-    batches: Iterator[Batch], file: Path, layer: str, crs: str, colours: Mapping[str, str] | None, credit: str
+    batches: Iterator[Batch],
+    file: Path,
+    layer: str,
+    crs: str,
+    colours: Mapping[str, str] | None,
+    credit: str,
+    *,
+    indexed: bool = True,
 ) -> list[str]:
-    """Returns what GDAL had to change. With `colours`, a GeoPackage gets a style by type."""
+    """Returns what GDAL had to change. With `colours`, a GeoPackage gets a style by type.
+
+    A FlatGeobuf that is not `indexed` keeps the rows' order, and needs no memory for each.
+    """
     first, driver = next(batches), FORMATS.get(file.suffix.lower())
     if driver is None:
         return _write_sheet(chain([first], batches), file, crs)
@@ -63,9 +76,9 @@ def write_vectors(
     options = {
         "GPKG": {"FID": free_name("fid", names), "GEOMETRY_NAME": geometry, "DESCRIPTION": credit},
         "GeoJSON": {"RFC7946": "YES", "COORDINATE_PRECISION": "9"} if crs == WGS84 else {},
-        "FlatGeobuf": {"DESCRIPTION": credit},
+        "FlatGeobuf": {"DESCRIPTION": credit, "SPATIAL_INDEX": "YES" if indexed else "NO"},
     }
-    with warnings.catch_warnings(record=True) as said:
+    with configured(INDEX_MEMORY), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", RuntimeWarning)
         pyogrio.write_arrow(
             pa.RecordBatchReader.from_batches(schema, chain([head], stream)),

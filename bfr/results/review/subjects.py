@@ -1,5 +1,7 @@
 """The rows of a result that a person may be asked about, and the sheet that asks."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -8,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from bfr.results.batches import numbered_batches, rows_at, table_batches
 from bfr.results.chinese_datums import datum_doubts
 from bfr.results.outlines import DISTINCT, converted, coordinates_of, shapes_of
 from bfr.results.sheets import TO_FILL_IN
@@ -25,6 +28,7 @@ ASKED = {
     "pois": pc.field("type").is_valid(),
     "gates": pc.field("source") != "category",
 }
+PREDICTED = pc.coalesce(pc.field("type"), NO_TYPE)
 
 
 def layer_of(subject: Subject) -> str:
@@ -35,27 +39,35 @@ def classes_of(run: StoredRun, subject: Subject) -> tuple[str, ...]:
     return run.types if subject == "buildings" else tuple(run.record["rule_classes"])
 
 
-def subjects_of(run: StoredRun, subject: Subject, *columns: str) -> pd.DataFrame:
-    """`id` as text, `predicted` and the columns, indexed by position in the result's table."""
-    table = run.table(layer_of(subject)).dataset()
-    rows = table.to_table({name: pc.field(name) for name in ("id", "type", *columns)} | {"asked": ASKED[subject]})
-    frame = rows.set_column(0, "id", as_id(rows["id"])).to_pandas(ignore_metadata=True)
-    if not frame["asked"].any():
+def subject_batches(run: StoredRun, subject: Subject, *columns: str) -> Iterator[pa.Table]:
+    """`position` in the result's table, `predicted` and the columns. A batch may be empty."""
+    wanted = {name: pc.field(name) for name in columns} | {"predicted": PREDICTED, "asked": ASKED[subject]}
+    for rows in numbered_batches(run.table(layer_of(subject)), wanted):
+        yield rows.drop_columns("asked").filter(rows["asked"])
+
+
+def strata_of(run: StoredRun, subject: Subject) -> pd.Series:
+    """How many there are of each predicted class, the commonest first. Raises InputError if there are none."""
+    sizes = Counter[str]()
+    for rows in table_batches(run.table(layer_of(subject)), {"predicted": PREDICTED}, ASKED[subject]):
+        sizes.update({count["values"]: count["counts"] for count in pc.value_counts(rows["predicted"]).to_pylist()})
+    if not sizes:
         raise InputError(f"{run.folder} has no {subject} whose type bfr had to find.")
-    frame["predicted"] = frame.pop("type").fillna(NO_TYPE)
-    return frame[frame.pop("asked")]
+    return pd.Series(dict(sizes.most_common()))
 
 
-def points_of(run: StoredRun, subject: Subject, positions: pd.Index, target: Coordinates) -> np.ndarray:
-    table = run.table(layer_of(subject)).dataset()
-    shapes = shapes_of(table.take(pa.array(positions), columns=["geometry"])["geometry"])
-    shapes = converted(shapes, coordinates_of(run, layer_of(subject)), target)
+def points_of(run: StoredRun, subject: Subject, rows: pa.Table, target: Coordinates) -> np.ndarray:
+    """A point on each row's `geometry`."""
+    shapes = converted(shapes_of(rows["geometry"]), coordinates_of(run, layer_of(subject)), target)
     return shapely.point_on_surface(valid_polygons(shapes) if subject == "buildings" else shapes)
 
 
-def sheet_of(run: StoredRun, subject: Subject, rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    longitude, latitude = shapely.get_coordinates(points_of(run, subject, rows.index, Coordinates(WGS84))).round(7).T
-    sheet = rows.assign(label=None, wgs84_lon=longitude, wgs84_lat=latitude)
-    sheet = sheet[[*TO_FILL_IN, *columns]].reset_index(drop=True)
+def sheet_of(run: StoredRun, subject: Subject, positions: np.ndarray, *columns: str) -> pd.DataFrame:
+    """The rows at these positions in the result's table, to be filled in, with more of the table's columns."""
+    rows = rows_at(run.table(layer_of(subject)), positions, ["id", "type", "geometry", *columns])
+    longitude, latitude = shapely.get_coordinates(points_of(run, subject, rows, Coordinates(WGS84))).round(7).T
+    sheet = rows.set_column(0, "id", as_id(rows["id"])).to_pandas(ignore_metadata=True)
+    sheet = sheet.assign(predicted=sheet["type"].fillna(NO_TYPE), label=None, wgs84_lon=longitude, wgs84_lat=latitude)
+    sheet = sheet[[*TO_FILL_IN, *columns]]
     sheet.attrs["notes"] = datum_doubts(run)
     return sheet

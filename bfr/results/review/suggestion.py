@@ -1,5 +1,7 @@
 """`bfr suggest`: the buildings whose labels would teach the model most."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,9 +10,9 @@ from sklearn.preprocessing import scale
 
 from bfr.inputs.reader import lone_reader
 from bfr.labels.read import read_truth
+from bfr.results.batches import rows_by_key
 from bfr.results.review.matching import match_buildings
-from bfr.results.review.subjects import sheet_of, subjects_of
-from bfr_core.contracts.schemas import look_up
+from bfr.results.review.subjects import sheet_of, strata_of, subject_batches
 from bfr_core.errors import InputError
 from bfr_core.settings import LabelSettings
 from bfr_core.store.stored_run import StoredRun
@@ -27,24 +29,45 @@ def suggestions(run: StoredRun, count: int, among: LabelSettings | None) -> pd.D
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"--count takes 1 to {MAX_COUNT:,}.")
     columns = [f"probability_{name}" for name in run.types]
-    rows = subjects_of(run, "buildings", "node", "runner_up", "confidence", *columns)
-    rows["uncertainty"] = weighted_uncertainty(rows[columns].to_numpy(float))
+    allowed = None
     if among:
         with lone_reader() as reader:
-            allowed = read_truth(among, reader, places_only=True)
-            rows = rows[rows["node"].isin(match_buildings(run, allowed, reader.scratch)["node"])]
-        if rows.empty:
-            raise InputError(f"{allowed.origin} names no building that lacks a label.")
+            places = read_truth(among, reader, places_only=True)
+            allowed = pd.Index(match_buildings(run, places, reader.scratch)["node"]).unique()
+    rows = _shortlist(run, columns, SHORTLIST * count, allowed)
+    if rows.empty:
+        strata_of(run, "buildings")  # which raises if no building at all lacks a label
+        raise InputError(f"{places.origin} names no building that lacks a label.")
 
-    rows = rows.sort_values(["uncertainty", "node"], ascending=False).head(SHORTLIST * count)
-    nodes = look_up(run.graph() / "nodes", "node", pa.chunked_array([rows["node"]]), "x", "y", *FORM_FEATURES)
-    chosen = rows.iloc[diverse(rows[columns].to_numpy(float), nodes.to_pandas(), count)]
-    return sheet_of(run, "buildings", chosen.round({"confidence": 2}), "runner_up", "confidence")
+    nodes = rows_by_key(run.graph() / "nodes", "node", pa.chunked_array([rows["node"]]), ["x", "y", *FORM_FEATURES])
+    chosen = rows["position"].to_numpy()[diverse(rows[columns].to_numpy(float), nodes.to_pandas(), count)]
+    return sheet_of(run, "buildings", chosen, "runner_up", "confidence").round({"confidence": 2})
 
 
-def weighted_uncertainty(probabilities: np.ndarray) -> np.ndarray:
-    """By building: its Gini impurity, with each class's term over the root of its size, so rare classes come first."""
-    return (probabilities * (1 - probabilities) / np.sqrt(1 + probabilities.sum(axis=0))).sum(axis=1)
+def _shortlist(run: StoredRun, columns: list[str], length: int, allowed: pd.Index | None) -> pd.DataFrame:
+    """The most uncertain buildings, with their `node`, their `position` and the columns of probabilities."""
+
+    def batches() -> Iterator[pd.DataFrame]:
+        for rows in subject_batches(run, "buildings", "node", *columns):
+            yield rows.drop_columns("predicted").to_pandas(ignore_metadata=True)
+
+    sizes, best = np.sum([rows[columns].to_numpy(float).sum(axis=0) for rows in batches()], axis=0), None
+    for rows in batches():
+        rows["uncertainty"] = weighted_uncertainty(rows[columns].to_numpy(float), sizes)
+        rivals = rows if allowed is None else rows[allowed.get_indexer(rows["node"]) >= 0]
+        if best is not None and len(best) == length:
+            rivals = rivals[rivals["uncertainty"] >= best["uncertainty"].iloc[-1]]
+        best = pd.concat([best, rivals]).sort_values(["uncertainty", "node"], ascending=False).head(length)
+    return best
+
+
+def weighted_uncertainty(probabilities: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """By building: its Gini impurity, with each class's term over the root of its size, so rare classes come first.
+
+    The classes' `sizes` are by default the sums of these probabilities.
+    """
+    sizes = probabilities.sum(axis=0) if sizes is None else sizes
+    return (probabilities * (1 - probabilities) / np.sqrt(1 + sizes)).sum(axis=1)
 
 
 def diverse(probabilities: np.ndarray, nodes: pd.DataFrame, count: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 
 from bfr.inputs.reader import lone_reader
 from bfr.inputs.user_tables import class_names
@@ -11,7 +12,7 @@ from bfr.labels.read import Labels, read_truth
 from bfr.labels.resolve import settle
 from bfr.publish.notes import familiar_ground
 from bfr.results.review.matching import match_buildings, match_pois
-from bfr.results.review.subjects import ASKED, Subject, classes_of, subjects_of
+from bfr.results.review.subjects import ASKED, Subject, classes_of, strata_of, subject_batches
 from bfr.results.sheets import is_own_sheet, unguarded
 from bfr_core.errors import InputError, listed
 from bfr_core.parsing.cells import as_numbers, as_text
@@ -38,12 +39,11 @@ def checked_against(run: StoredRun, settings: LabelSettings, subject: Subject | 
         subject = subject or (design["sample_of"].iloc[0] if len(design) else "buildings")
         if subject not in ASKED:
             raise InputError(f"{labels.origin} is a sample of {subject!r}. Say which with --of.")
+        sizes = strata_of(run, subject)
         if subject == "buildings":
-            asked = subjects_of(run, subject, "node").set_index("node")
             matches = match_buildings(run, labels, reader.scratch)
         else:
-            asked = subjects_of(run, subject)
-            matches = match_pois(run, subject, labels, asked)
+            matches = match_pois(run, subject, labels)
     classes = classes_of(run, subject)
     if strays := [name for name in labels.counts if name not in (*classes, OTHER)]:
         raise InputError(
@@ -52,9 +52,10 @@ def checked_against(run: StoredRun, settings: LabelSettings, subject: Subject | 
         )
 
     known, reasons = settle(labels.rows, matches)
-    left_out, given = Counter(reasons.dropna()), ~known["node"].isin(asked.index)
+    predicted = _predictions(run, subject, pd.Index(known["node"]).unique())
+    left_out, given = Counter(reasons.dropna()), ~known["node"].isin(predicted.index)
     left_out += Counter({"the run was given its label": int(given.sum())})
-    rows = known[~given].rename(columns={"label": "true"}).join(asked["predicted"], on="node")
+    rows = known[~given].rename(columns={"label": "true"}).join(predicted, on="node")
     notes = [f"{n:,} left out: {why.replace('building', subject[:-1])}." for why, n in left_out.most_common()]
     if rows.empty:
         raise InputError(f"{labels.origin} has no row to check against. {' '.join(notes)}")
@@ -71,7 +72,15 @@ def checked_against(run: StoredRun, settings: LabelSettings, subject: Subject | 
         notes.append(
             "These figures hold for the whole map only if the truth is a random sample of each predicted class."
         )
-    return Checked(classes, rows.assign(stratum=rows["predicted"]), asked["predicted"].value_counts(), notes)
+    return Checked(classes, rows.assign(stratum=rows["predicted"]), sizes, notes)
+
+
+def _predictions(run: StoredRun, subject: Subject, nodes: pd.Index) -> pd.Series:
+    """By node, the predicted class of those that bfr had to type. A POI's node is its position."""
+    key, columns = ("node", ["node"]) if subject == "buildings" else ("position", [])
+    batches = subject_batches(run, subject, *columns)
+    asked = pa.concat_tables(rows.filter(nodes.get_indexer(rows[key].to_numpy()) >= 0) for rows in batches)
+    return asked.to_pandas(ignore_metadata=True).set_index(key)["predicted"]
 
 
 def _design(labels: Labels) -> pd.DataFrame:

@@ -34,6 +34,7 @@ def altered(result, tmp_path):
         for name, values in columns.items():
             table = table.drop_columns({name} & {*table.column_names}).append_column(name, pa.array(values))
         change_record(record)
+        del record["sizes"]
         pq.write_table(table, run / "buildings.parquet")
         record["outputs"]["buildings.parquet"] = Location.of(str(run / "buildings.parquet")).digest()
         (run / "run.json").write_text(json.dumps(record))

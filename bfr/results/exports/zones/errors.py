@@ -7,11 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.results.batches import rows_by_key, table_batches
+from bfr.results.buckets import by_hash
 from bfr.results.exports.zones.recalibration import Recalibration
-from bfr_core.contracts.schemas import look_up
 from bfr_core.store.stored_run import StoredRun
 
 BLOCK, DISTRICT = 100, 500  # the sides of the cells within which errors go together, in metres
+MAX_HELD_OUT = 500_000  # labels. Of more, about so many are taken at random.
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,11 @@ def floor_errors(run: StoredRun) -> Errors | None:
 
 def type_errors(run: StoredRun) -> tuple[Errors, Recalibration | None]:
     """What the run's held-out labels show: a correction, and the errors after it. With none, UNSEEN_CITIES."""
-    file = run.folder / "graph" / "held_out.parquet"
-    if not file.exists():
+    if (held_out := _held_out_labels(run)) is None:
         return UNSEEN_CITIES, None
-    split = run.record["training"].get("fitting_split")
-    held_out = file.dataset().to_table(filter=pc.field("split") == split if split else None)
-    if not len(held_out):
-        return UNSEEN_CITIES, None
-    xy = look_up(run.folder / "graph" / "nodes", "node", held_out["node"], "x", "y").to_pandas().to_numpy()
-    areas = look_up(run.table("buildings"), "node", held_out["node"], "footprint_area")["footprint_area"].to_numpy()
+    split, nodes = run.record["training"].get("fitting_split"), held_out["node"]
+    xy = rows_by_key(run.result / "graph" / "nodes", "node", nodes, ["x", "y"]).to_pandas().to_numpy()
+    areas = rows_by_key(run.table("buildings"), "node", nodes, ["footprint_area"])["footprint_area"].to_numpy()
     probabilities = pc.list_flatten(held_out["probabilities"]).to_numpy().reshape(len(held_out), -1).astype(float)
     labels = pc.index_in(held_out["label"], pa.array(run.types)).to_numpy()
 
@@ -67,6 +65,19 @@ def type_errors(run: StoredRun) -> tuple[Errors, Recalibration | None]:
     recalibration = Recalibration.fitted(pd.DataFrame(probabilities, columns=run.types), labels, areas, prior_variance)
     corrected = recalibration.applied(probabilities, run.types, areas)
     return measured_type_errors(corrected, labels, xy, design_effect), recalibration
+
+
+def _held_out_labels(run: StoredRun) -> pa.Table | None:
+    """Those of the split that the run was fitted on, or None if there are none."""
+    table = run.result / "graph" / "held_out.parquet"
+    if not table.exists():
+        return None
+    split = run.record["training"].get("fitting_split")
+    in_split = pc.field("split") == split if split else None
+    step = sum(map(len, table_batches(table, ["node"], in_split))) // MAX_HELD_OUT + 1
+    batches = table_batches(table, ["node", "label", "probabilities"], in_split)
+    taken = [rows.filter(by_hash(rows["node"], step) == 0) for rows in batches]
+    return pa.concat_tables(taken) if taken else None
 
 
 def design_effect_of(probabilities: np.ndarray, xy: np.ndarray) -> float:

@@ -10,10 +10,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import betaincinv
 
+from bfr.results.buckets import Buckets, by_hash
 from bfr.results.exports.zones.errors import BLOCK, DISTRICT, Errors, type_loadings
 from bfr.results.exports.zones.recalibration import Recalibration
+from bfr.results.exports.zones.running_sum import RunningSum, sums_by_group
 
 QUANTILES = {"low": 0.05, "high": 0.95}
 WIDTH_OF_80_PERCENT = 2.56  # in standard deviations
@@ -24,6 +27,8 @@ HEAVY_TAILS = 2.0
 SIZE_COLUMNS = ("part_of", "footprint_area", "floor_area", "floor_area_source")
 ESTIMATE_COLUMNS = ("floor_area_estimate", "floors_low", "floors_high")
 CELL = ["zone", "district_x", "district_y", "block_x", "block_y"]
+DISTRICT_CELL = CELL[:3]
+SHARED_ERRORS = ("type", "floors")
 
 
 @dataclass
@@ -32,8 +37,18 @@ class ZoneSums:
     type_errors: Errors | None  # None where the types have no probabilities
     floor_errors: Errors | None
     recalibration: Recalibration | None = None
-    _moments: pd.DataFrame | None = field(default=None, init=False)  # by zone; columns are (moment, total)
-    _loadings: pd.DataFrame | None = field(default=None, init=False)  # by CELL; columns are (error, total)
+    buckets: int = 1  # among which the districts are shared out, so that only one's blocks are in memory at a time
+    _moments: RunningSum = field(default_factory=RunningSum, init=False)  # by zone; columns are (moment, total)
+    _loadings: dict[str, Buckets] = field(init=False)  # by error: the totals' loadings, summed by CELL in each batch
+
+    def __post_init__(self) -> None:
+        schema = pa.schema(dict.fromkeys(CELL, pa.int64()) | dict.fromkeys(self.totals, pa.float64()))
+        self._loadings = {error: Buckets(schema) for error in self._shared_errors}
+
+    @property
+    def _shared_errors(self) -> dict[str, Errors]:
+        known = zip(SHARED_ERRORS, (self.type_errors, self.floor_errors), strict=True)
+        return {name: errors for name, errors in known if errors}
 
     @property
     def totals(self) -> list[str]:
@@ -43,25 +58,33 @@ class ZoneSums:
             *(f"{name}_{measure}" for measure in ("buildings", "floor_area") for name in self.classes),
         ]
 
+    @property
+    def zone_count(self) -> int:
+        """How many zones have been seen at least."""
+        return self._moments.groups
+
     def add(self, buildings: pd.DataFrame, zones: np.ndarray, offsets: np.ndarray) -> None:
         """Takes rows of buildings.parquet, each one's zone, and its x and y from that zone's corner."""
         terms = self._terms(buildings)
-        loadings = {error: terms.pop(error) for error in ("type", "floors")}
-        cells = pd.MultiIndex.from_arrays([zones, *(offsets // DISTRICT).T, *(offsets // BLOCK).T], names=CELL)
-        self._moments = self._added(self._moments, terms, pd.Index(zones, name="zone"))
-        self._loadings = self._added(self._loadings, loadings, cells)
+        loadings = {error: terms.pop(error) for error in SHARED_ERRORS}
+        corners = np.hstack([offsets // DISTRICT, offsets // BLOCK]).astype(np.int64)
+        cells = pd.MultiIndex.from_arrays([zones, *corners.T], names=CELL)
+        for error, buckets in self._loadings.items():
+            sums = sums_by_group(pd.DataFrame(loadings[error], cells, self.totals)).reset_index()
+            buckets.add(pa.table(sums), by_hash(sums[DISTRICT_CELL].to_numpy(), self.buckets))
+        index = pd.Index(zones, name="zone")
+        moments = {name: pd.DataFrame(values, index, self.totals) for name, values in terms.items()}
+        self._moments.add(pd.concat(moments, axis=1))
 
     def intervals(self) -> pd.DataFrame:
         """By zone: `<total>_expected`, `_low` and `_high`, each null where a building lacks what it needs."""
-        assert self._moments is not None
-        assert self._loadings is not None
-        moments = self._moments
-        variance = moments["own_variance"]
-        for name, errors in (("type", self.type_errors), ("floors", self.floor_errors)):
-            if errors:
-                variance = variance + _shared_variance(self._loadings[name], errors)
+        moments = self._moments.sums()
+        variance, by_zone = moments["own_variance"], {}
+        for name, errors in self._shared_errors.items():
+            by_zone[name], shared = _shared_variance(self._loadings[name], errors)
+            variance = variance + shared
         if self.floor_errors:
-            variance = variance + self.floor_errors.use * self._by_use(self._loadings["floors"])
+            variance = variance + self.floor_errors.use * self._by_use(by_zone["floors"])
         ends = {"expected": moments["mean"]} | _beta_ends(moments["mean"], variance, moments["least"], moments["most"])
         # A beta distribution has no mass at its end, but a small zone may well hold no building of a class.
         may_hold_none = (moments["log_of_none"] > np.log(QUANTILES["low"])) & ends["low"].notna()
@@ -73,16 +96,10 @@ class ZoneSums:
 
         The city's whole floor area is calibrated, so each class's error counts less the weighted mean of them all.
         """
-        by_zone = loadings[[f"{name}_floor_area" for name in self.classes]].groupby(level="zone").sum()
+        by_zone = loadings[[f"{name}_floor_area" for name in self.classes]]
         weights = by_zone.sum() / max(by_zone.to_numpy().sum(), 1e-9)
         variance = by_zone**2 * (1 - 2 * weights + (weights**2).sum())
         return variance.reindex(columns=self.totals, fill_value=0)
-
-    def _added(self, sums: pd.DataFrame | None, terms: dict[str, np.ndarray], groups: pd.Index) -> pd.DataFrame:
-        """The sums with the terms added. A sum that has a null among its terms is null."""
-        rows = pd.concat({name: pd.DataFrame(values, groups, self.totals) for name, values in terms.items()}, axis=1)
-        rows = pd.concat([sums, rows])
-        return rows.groupby(level=groups.names).sum().mask(rows.isna().groupby(level=groups.names).any())
 
     def _terms(self, buildings: pd.DataFrame) -> dict[str, np.ndarray]:
         """Each building's part in each total: its moments, and its loadings on the two shared errors."""
@@ -139,17 +156,16 @@ class ZoneSums:
         return probabilities, 1 - further.sum(axis=1, keepdims=True), further
 
 
-def _shared_variance(loadings: pd.DataFrame, errors: Errors) -> pd.DataFrame:
-    """By zone: what the errors that a block, a district and the city share add to each total's variance."""
-
-    def squared_sums(cells: list[str]) -> pd.DataFrame:
-        return (loadings.groupby(level=cells).sum() ** 2).groupby(level="zone").sum()
-
-    return (
-        (errors.block - errors.district) * squared_sums(CELL)
-        + (errors.district - errors.city) * squared_sums(CELL[:3])
-        + errors.city * squared_sums(CELL[:1])
-    )
+def _shared_variance(loadings: Buckets, errors: Errors) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By zone: the loadings' sums, and what the errors of a block, a district and the city add to each variance."""
+    sums, variances = RunningSum(), RunningSum()
+    for bucket in loadings:
+        blocks = sums_by_group(bucket.to_pandas().set_index(CELL)).fillna(0)
+        districts = blocks.groupby(level=DISTRICT_CELL).sum()
+        sums.add(districts.droplevel(DISTRICT_CELL[1:]))
+        variances.add(((errors.block - errors.district) * blocks**2).droplevel(CELL[1:]))
+        variances.add(((errors.district - errors.city) * districts**2).droplevel(DISTRICT_CELL[1:]))
+    return sums.sums(), variances.sums() + errors.city * sums.sums() ** 2
 
 
 def _beta_ends(

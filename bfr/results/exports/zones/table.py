@@ -5,12 +5,14 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from bfr.results.buckets import bucket_count
 from bfr.results.exports.vectors import Batch
 from bfr.results.exports.zones.errors import floor_errors, type_errors
 from bfr.results.exports.zones.intervals import ESTIMATE_COLUMNS, SIZE_COLUMNS, ZoneSums
+from bfr.results.exports.zones.running_sum import RunningSum
 from bfr.results.exports.zones.zonings import NO_ZONE, zoning_for
 from bfr.results.legend import class_colours
-from bfr.results.outlines import DISTINCT, building_batches, converted
+from bfr.results.outlines import DISTINCT, building_batches, building_count, converted
 from bfr.results.totals import NO_TYPE, own_columns, summed, totals
 from bfr_core.errors import InputError
 from bfr_core.geo.projection import Coordinates, true_area
@@ -18,19 +20,22 @@ from bfr_core.settings import LayerSettings
 from bfr_core.store.stored_run import StoredRun
 
 NO_ZONE_NAME = "(in no zone)"
+MAX_ZONES = 5_000_000  # that hold a building. The table is made in memory.
 
 
 def zone_totals(run: StoredRun, settings: LayerSettings, target: Coordinates, notes: list[str]) -> Batch:
     """The rows, and the zones' outlines. A building counts once, in the smallest zone that holds it."""
     metres, zoning, expected = Coordinates(run.record["crs"]), zoning_for(run, settings, notes), zone_sums(run)
-    counted = []
+    counted = RunningSum()
     for rows, shapes in building_batches(run, metres, needed_columns(run), DISTINCT):
         buildings, points = rows.to_pandas(ignore_metadata=True), shapely.point_on_surface(shapes)
         keys = zoning.locate(points)
-        counted.append(summed(buildings.assign(zone=keys), ["zone", "type"]))
+        counted.add(summed(buildings.assign(zone=keys), ["zone", "type"]))
         expected.add(buildings, keys, shapely.get_coordinates(points) - zoning.corners(keys))
+        if expected.zone_count > MAX_ZONES:
+            raise InputError(f"Over {MAX_ZONES:,} zones of {zoning.origin} hold a building. Give larger --zones.")
 
-    table, by_type = totals(counted, "zone"), totals(counted, ["type", "zone"])
+    table, by_type = totals(counted.sums(), "zone"), totals(counted.sums(), ["type", "zone"])
     if list(table.index) == [NO_ZONE]:
         raise InputError(f"No building lies in a polygon of {zoning.origin}. If its CRS is wrong, give --zones-crs.")
     zones = zoning.described(table.index.drop(NO_ZONE, errors="ignore").to_numpy())
@@ -60,7 +65,7 @@ def zone_sums(run: StoredRun) -> ZoneSums:
     has_probabilities = own_columns(run, f"probability_{run.types[0]}")
     classes = [name for name in class_colours(run) if name != NO_TYPE]
     of_type, recalibration = type_errors(run) if has_probabilities else (None, None)
-    return ZoneSums(classes, of_type, floor_errors(run), recalibration)
+    return ZoneSums(classes, of_type, floor_errors(run), recalibration, bucket_count(building_count(run)))
 
 
 def _filled(table: pd.DataFrame, zones: pd.Index) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ GRID_LIMITS = (10, 1_000_000)  # metres
 STREETS = (MAIN_ROAD, "through_road", "street")
 RIM = 30  # metres beyond the outermost buildings' centres, where the outer blocks end
 NO_ZONE = -1
+MAX_STREET_VERTICES = 10_000_000  # blocks come from noding all the streets at once
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,22 @@ class Polygons:
     zones: pd.DataFrame  # `zone`, `geometry`, and any of `id` and `name`
     keeps_empty: bool
 
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.zones["geometry"].to_numpy())
+
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The key of the smallest zone that holds each point, or NO_ZONE."""
-        shapes = self.zones["geometry"].to_numpy()
+        near = np.unique(self._tree.query(points)[1])
+        shapes = self._tree.geometries[near]
         zone, point = shapely.STRtree(points).query(shapes, "intersects")
         order = np.lexsort((zone, shapely.area(shapes)[zone]))
-        smallest = pd.Series(zone[order]).groupby(point[order]).first()
+        smallest = pd.Series(near[zone[order]]).groupby(point[order]).first()
         return smallest.reindex(range(len(points)), fill_value=NO_ZONE).to_numpy()
 
     def corners(self, keys: np.ndarray) -> np.ndarray:
         """The south-west corner of each zone's bounds."""
-        return np.where((keys == NO_ZONE)[:, None], 0, shapely.bounds(self.zones["geometry"].to_numpy())[keys, :2])
+        return np.where((keys == NO_ZONE)[:, None], 0, shapely.bounds(self._tree.geometries[keys])[:, :2])
 
     def described(self, keys: np.ndarray) -> pd.DataFrame:
         """The zones to list, by key, given the keys of those that hold buildings."""
@@ -110,12 +117,20 @@ def _blocks(run: StoredRun) -> Polygons:
         raise InputError(f"{run.folder} has no roads to make blocks from. Run with --roads, or use --zones 200.")
     if not run.stage_table("ingest", "roads"):
         raise InputError(f"{run.folder} has lost its work/, which holds the roads. Repeat the run.")
-    streets = [lines for lines, _ in road_batches(run, Coordinates(run.record["crs"]), STREETS) if len(lines)]
+    streets, vertices = [], 0
+    for lines, _ in road_batches(run, Coordinates(run.record["crs"]), STREETS):
+        streets += lines.tolist()
+        if (vertices := vertices + shapely.get_num_coordinates(lines).sum()) > MAX_STREET_VERTICES:
+            raise InputError(
+                f"{run.folder} has streets of over {MAX_STREET_VERTICES:,} vertices, too many to make blocks from. "
+                "Use --zones 200, or a file of zones."
+            )
     if not streets:
         raise InputError(f"{run.folder} has no streets near its buildings, to make blocks from. Use --zones 200.")
-    hull = shapely.multipoints(building_places(run)).convex_hull.buffer(RIM)
+    hulls = [shapely.multipoints(places).convex_hull for places in building_places(run)]
+    hull = shapely.geometrycollections(hulls).convex_hull.buffer(RIM)
     # Snapping to a centimetre joins streets whose ends were rounded apart.
-    network = shapely.union_all([hull.exterior, *np.concatenate(streets)], grid_size=0.01)
+    network = shapely.union_all([hull.exterior, *streets], grid_size=0.01)
     faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(network)))
     faces = faces[np.lexsort(shapely.bounds(faces).T[::-1])]
     return Polygons("the blocks", pd.DataFrame({"geometry": faces}), keeps_empty=False)
