@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.publish.lookups import Lookup, joined, plain
 from bfr.results.report.packing import MISSING, Packed, pack_categories, pack_integers
 from bfr.results.report.wording import is_by_best_model
 from bfr.results.totals import NO_TYPE
 from bfr_core.contracts.evidence import EVIDENCE_PHRASES
-from bfr_core.contracts.schemas import look_up
 from bfr_core.store.stored_run import StoredRun
 
 CATEGORIES = ("type", "fine_type", "source", "runner_up", "second_use", "parcel_kind", "floor_area_source")
@@ -58,7 +58,7 @@ def pack_reasons(run: StoredRun, nodes: pa.ChunkedArray) -> Packed | None:
     verdicts = run.stage_table("train", "verdicts")
     if not verdicts or "reasons" not in verdicts.dataset().schema.names:
         return None
-    lists = look_up(verdicts, "node", nodes, "reasons")["reasons"]
+    lists = joined(pa.table({"node": nodes}), (Lookup(verdicts, "node", plain("reasons")),))["reasons"]
     reasons = pc.list_flatten(lists)
     return {
         "phrases": EVIDENCE_PHRASES,

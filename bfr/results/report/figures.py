@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bfr.inputs.checks.findings import UNKNOWN_CATEGORY
+from bfr.results.batches import table_batches
 from bfr.results.legend import PALETTE, class_colours
-from bfr.results.outlines import DISTINCT
+from bfr.results.outlines import DISTINCT, building_count
 from bfr.results.report.facts import per_cent
 from bfr.results.report.names import withheld_words
 from bfr.results.report.wording import DOUBTFUL_BELOW
@@ -32,7 +33,7 @@ def by_type(run: StoredRun) -> list[dict[str, Any]]:
     """Plain sums for each type, also one that no building has, and last for all."""
     estimate = [ESTIMATE] if ESTIMATE in run.record["results"]["buildings"]["columns"] else []
     sums = []
-    for batch in run.table("buildings").dataset().to_batches([*{*columns_to_sum(run), *estimate}], DISTINCT):
+    for batch in table_batches(run.table("buildings"), [*columns_to_sum(run), *estimate], DISTINCT):
         rows = batch.to_pandas().fillna({"type": NO_TYPE})
         sums.append(summed(rows, ["type"])[list(SUMS)].join(rows.groupby("type")[estimate].sum()))
     types = pd.concat(sums).groupby(level="type").sum().reindex(list(class_colours(run)), fill_value=0)
@@ -69,11 +70,11 @@ def _doubts(run: StoredRun) -> Iterator[str]:
     if not run.record["training"]:
         yield "The types come from fixed rules, and their accuracy here is unmeasured. Check them with bfr sample."
         return
-    confidence = run.table("buildings").dataset().to_table(["confidence"], DISTINCT)["confidence"].to_numpy()
-    is_doubtful = per_cent(confidence) < DOUBTFUL_BELOW
-    if is_doubtful.mean() >= MANY_DOUBTFUL:
+    batches = table_batches(run.table("buildings"), ["confidence"], DISTINCT)
+    doubtful = sum(int((per_cent(rows["confidence"].to_numpy()) < DOUBTFUL_BELOW).sum()) for rows in batches)
+    if (share := doubtful / building_count(run)) >= MANY_DOUBTFUL:
         yield (
-            f"{is_doubtful.sum():,} buildings ({is_doubtful.mean():.0%}) are doubtful: the model gives their type a "
+            f"{doubtful:,} buildings ({share:.0%}) are doubtful: the model gives their type a "
             f"chance of under {DOUBTFUL_BELOW}%. The map shows them under Confidence."
         )
 

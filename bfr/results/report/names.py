@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bfr.results.batches import table_batches
 from bfr_core.store.stored_run import StoredRun
 
 NAMED_LAYERS = {"buildings": "buildings", "pois": "POIs"}
@@ -37,7 +38,7 @@ def withheld_words(run: StoredRun, words: set[str]) -> set[str]:
     pois = run.stage_table("ingest", "pois")
     assert pois
     rare, whole = dict.fromkeys(words, 0), set[str]()
-    for batch in pois.dataset().to_batches(["name"], batch_size=20_000):
+    for batch in table_batches(pois, ["name"]):
         names = batch["name"].drop_null().to_pylist()
         whole |= words.intersection(names)
         text = "\n".join(names)

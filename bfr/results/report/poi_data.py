@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bfr.publish.lookups import Lookup, joined, plain, scan
 from bfr.results.report.names import shows_names
 from bfr.results.report.packing import (
     MISSING,
@@ -21,6 +22,8 @@ from bfr_core.store.stored_run import StoredRun
 
 POI_STEP = 1.0  # map metres
 STRIP = 128  # steps
+MAX_POIS = 2_000_000  # of which the page's are chosen
+LARGEST_KEY = 2**63 - 1
 SAMPLE_ROWS = 30_000
 MARGIN = 0.95  # a part of the rows packs less tightly than the whole
 
@@ -29,17 +32,16 @@ def poi_data(
     run: StoredRun, nodes: pa.ChunkedArray, to_map: Callable[[np.ndarray], np.ndarray], room: int
 ) -> Packed | None:
     """As many POIs as fit in `room` bytes: landmarks first, then those in buildings. None if the run has none."""
-    cleaned = run.stage_table("ingest", "pois")
-    if not cleaned or not run.record["rows"]["pois"]["used"]:
+    cleaned, typed = run.stage_table("ingest", "pois"), run.stage_table("pois", "pois")
+    if not cleaned or not typed:
         return None
     pairs = run.stage_table("graph", "poi_buildings") or run.stage_table("rules", "poi_buildings")
-    names = ["name"] if shows_names(run.record, "pois") else []
-    rows = cleaned.dataset().to_table(["row", "key", "anchor", "x", "y", *names], pc.field("reason").is_null())
+    names, total = ["name"] if shows_names(run.record, "pois") else [], run.record["rows"]["pois"]["used"]
+    used = Lookup(cleaned, "key", plain("anchor", "x", "y", *names), null=("reason",))
+    rows = joined(scan(used, _thinning(used, total)).to_table(), (Lookup(typed, "key", plain("kind")),))
     x, y = np.rint(to_map(np.column_stack([rows["x"], rows["y"]])) / POI_STEP).astype(np.int64).T
-    published_row = pc.rank(rows["row"]).to_numpy() - 1  # pois.parquet is in the order of `row`
-    is_landmark, buildings = rows["anchor"].is_valid().to_numpy(), _buildings_of(pairs, rows["key"], nodes)
-    kinds = run.table("pois").dataset().to_table(["kind"])["kind"].take(published_row)
-    columns = {"x": x, "y": y, "kind": kinds, "is_landmark": is_landmark, "building": buildings}
+    is_landmark, buildings = rows["anchor"].is_valid().to_numpy(), _buildings_of(pairs, rows, nodes)
+    columns = {"x": x, "y": y, "kind": rows["kind"], "is_landmark": is_landmark, "building": buildings}
     pois = pa.table(columns | {name: rows[name] for name in names}).combine_chunks()
 
     # Keys are hashes. They settle ties whatever the rows' order, and thin out every district alike.
@@ -55,17 +57,30 @@ def poi_data(
         is_kept[by_importance[:count]] = True
         packed = _packed(pois.take(by_place[is_kept[by_place]]))
         if packed_size(packed) <= room:
-            return packed | {"left_out": len(pois) - count}
+            return packed | {"left_out": total - count}
         count = int(count * MARGIN * room / packed_size(packed))
 
 
-def _buildings_of(pairs: Location | None, keys: pa.ChunkedArray, nodes: pa.ChunkedArray) -> np.ndarray:
+def _thinning(pois: Lookup, total: int) -> pc.Expression:
+    """A condition that about MAX_POIS of them meet at most. Landmarks may take up to half of that."""
+    if total <= MAX_POIS:
+        return pc.scalar(True)
+    is_landmark = pc.field("anchor").is_valid()
+    landmarks = scan(pois, is_landmark).count_rows()
+    kept = min(landmarks, MAX_POIS // 2)
+
+    def some(wanted: int, count: int) -> pc.Expression:
+        return pc.field("key") <= LARGEST_KEY * min(wanted, count) // max(count, 1)
+
+    return (is_landmark & some(kept, landmarks)) | (~is_landmark & some(MAX_POIS - kept, total - landmarks))
+
+
+def _buildings_of(pairs: Location | None, pois: pa.Table, nodes: pa.ChunkedArray) -> np.ndarray:
     """For each POI, the position among `nodes` of the building that it went to, or MISSING."""
     if not pairs:
-        return np.full(len(keys), MISSING)
-    went = pairs.dataset().to_table(["key", "node"])
-    positions = pc.index_in(went["node"], nodes).take(pc.index_in(keys, went["key"]))
-    return positions.fill_null(MISSING).to_numpy()
+        return np.full(len(pois), MISSING)
+    went = joined(pois, (Lookup(pairs, "key", plain("node")),))
+    return pc.index_in(went["node"], nodes).fill_null(MISSING).to_numpy()
 
 
 def _packed(pois: pa.Table) -> Packed:

@@ -19,6 +19,7 @@ import bfr
 from bfr.results.legend import PALETTE
 from bfr.results.report.document import report_on
 from bfr.results.report.figures import attention
+from bfr.results.report.map_data import map_data
 from bfr.results.report.packing import packed_size
 from bfr_core.contracts.evidence import REASONS
 from bfr_core.store.stored_run import StoredRun
@@ -212,6 +213,21 @@ def test_pois_give_way_to_the_size_of_the_page(browser, named_run, tmp_path, mon
         pois = json.loads(page.text_content("#later"))["pois"]
         assert 700 < packed_size(pois) <= 1_000
         expect(page.locator("#names")).to_contain_text(f"{pois['left_out']} POIs are not on it")
+
+
+def test_too_many_pois_are_thinned_before_they_are_held(result, monkeypatch):
+    run = StoredRun.open(result.folder)
+    total = run.record["rows"]["pois"]["used"]
+    assert map_data(run)["later"]["pois"]["left_out"] == 0
+    monkeypatch.setattr("bfr.results.report.poi_data.MAX_POIS", 100)
+    assert total - map_data(run)["later"]["pois"]["left_out"] == pytest.approx(100, abs=25)
+
+
+def test_too_many_roads_are_left_out_and_the_page_says_so(result, monkeypatch):
+    run = StoredRun.open(result.folder)
+    assert b"the map has no" not in report_on(run)
+    monkeypatch.setattr("bfr.results.report.map_data.MAX_ROAD_POINTS", 1)
+    assert b"the map has no main roads, through roads, streets, service roads, paths." in report_on(run)
 
 
 def test_text_stays_text_and_nothing_private_is_sent(page, result, distinct):
@@ -445,8 +461,8 @@ def test_a_basemap_is_fetched_only_once_the_reader_asks(browser, result, buildin
 
 def test_past_its_size_the_map_is_a_grid(browser, result, distinct, tmp_path, monkeypatch):
     monkeypatch.setattr("bfr.results.report.map_data.MAX_BUILDINGS", 100)
-    monkeypatch.setattr("bfr.results.report.map_data.MAX_CELLS", 1)
-    monkeypatch.setattr("bfr.results.report.map_data.SMALLEST_CELL", 5_000)
+    monkeypatch.setattr("bfr.results.report.grid.MAX_CELLS", 1)
+    monkeypatch.setattr("bfr.results.report.grid.SMALLEST_CELL", 5_000)
     (tmp_path / "grid.html").write_bytes(report_on(StoredRun.open(result.folder)))
     with opened(browser, tmp_path / "grid.html") as page:
         expect(page.locator("#summary")).to_contain_text("pmtiles")
