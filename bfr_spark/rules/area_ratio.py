@@ -3,10 +3,17 @@
 The cells grow from seeds: the centroids of the buildings that the type ratio typed. No city-wide diagram is needed.
 If a shape reaches r from a point, and some seed lies at d from that point, the shape meets only the cells of seeds
 within d + 2r of it. That picks first the seeds for a tile, and then those for each footprint.
+
+From far away that circle takes in a whole side of a town. So remote tiles, where they are many, get only the few seeds
+whose cells can reach out of their own tile's neighbourhood.
 """
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -15,9 +22,21 @@ from scipy.spatial import KDTree
 from bfr_spark.rules import thiessen
 from bfr_spark.rules.buffers import SLACK
 from bfr_spark.rules.cover import covers
+from bfr_spark.spatial import triangulation
+from bfr_spark.spatial.frames import coordinates, map_groups
 from bfr_spark.spatial.joins import pois_near_footprints
 
 SCHEMA = "node long, rank int, share double"
+FEW_REMOTE_TILES = 200  # so few cost less than a pass over the seeds
+
+
+class Circle(NamedTuple):
+    """Holds the seeds whose cells may meet a tile's undecided footprints."""
+
+    tile: int
+    centre: bytes
+    radius: float
+    is_remote: bool  # no seed lies within a tile's side of the footprints
 
 
 def by_area_ratio(evidence: DataFrame, tile_size: float) -> DataFrame:
@@ -31,26 +50,48 @@ def by_area_ratio(evidence: DataFrame, tile_size: float) -> DataFrame:
         *(F.min(F.when(is_undecided, F.col(axis) - F.col("reach"))).alias(f"min_{axis}") for axis in "xy"),
         *(F.max(F.when(is_undecided, F.col(axis) + F.col("reach"))).alias(f"max_{axis}") for axis in "xy"),
     )
-    circles = _search_circles(pd.DataFrame(summary.collect(), columns=summary.columns))
+    circles = _search_circles(pd.DataFrame(summary.collect(), columns=summary.columns), tile_size)
     if not circles:
         return evidence.select("node", "rank", "share").limit(0)
 
-    circle_rows = evidence.sparkSession.createDataFrame(circles, "tile long, geometry binary, radius double")
-    seeds = evidence.filter(is_seed).select("node", "id", "x", "y", "rank", F.struct("x", "y").alias("centroid"))
-    seeds = pois_near_footprints(seeds, F.broadcast(circle_rows)).select("tile", "node", "id", "centroid.*", "rank")
+    seeds = evidence.filter(is_seed).select("tile", "node", "id", "x", "y", "rank")
+    remote = [circle for circle in circles if circle.is_remote]
+    if len(remote) > FEW_REMOTE_TILES:
+        exposed = map_groups(seeds, "tile", partial(_exposed_seeds, distance=tile_size), seeds.schema)
+        near = [circle for circle in circles if not circle.is_remote]
+        seeds = _in_circles(seeds, near).union(_in_circles(exposed, remote))
+    else:
+        seeds = _in_circles(seeds, circles)
     undecided = evidence.filter(is_undecided).select("tile", "node", "x", "y", "reach", "geometry")
     return seeds.unionByName(undecided, allowMissingColumns=True).groupBy("tile").applyInPandas(_judge_tile, SCHEMA)
 
 
-def _search_circles(tiles: pd.DataFrame) -> list[tuple[int, bytes, float]]:
-    """For each tile with undecided footprints: its number, and the centre and radius of a circle with their seeds."""
+def _search_circles(tiles: pd.DataFrame, tile_size: float) -> list[Circle]:
+    """One for each tile with undecided footprints."""
     seeds, tiles = tiles[["seed_x", "seed_y"]].dropna(), tiles.dropna(subset="min_x")
     if seeds.empty or tiles.empty:
         return []
     low, high = tiles[["min_x", "min_y"]].to_numpy(), tiles[["max_x", "max_y"]].to_numpy()
     centres = (low + high) / 2
-    radii = _search_radii(KDTree(seeds), centres, np.linalg.norm(high - centres, axis=1))
-    return list(zip(tiles["tile"].tolist(), shapely.to_wkb(shapely.points(centres)), radii.tolist(), strict=True))
+    tree, reaches = KDTree(seeds), np.linalg.norm(high - centres, axis=1)
+    radii = _search_radii(tree, centres, reaches)
+    # Every seed lies within a tile's diagonal of one that the driver knows.
+    is_remote = tree.query(centres)[0] - reaches - np.hypot(tile_size, tile_size) > tile_size
+    points = shapely.to_wkb(shapely.points(centres))
+    return list(map(Circle, tiles["tile"].tolist(), points, radii.tolist(), is_remote.tolist()))
+
+
+def _in_circles(seeds: DataFrame, circles: list[Circle]) -> DataFrame:
+    """Each seed with the `tile` of every circle that it lies in."""
+    rows = seeds.sparkSession.createDataFrame(circles, "tile long, geometry binary, radius double, is_remote boolean")
+    points = seeds.drop("tile").withColumn("centroid", F.struct("x", "y"))
+    return pois_near_footprints(points, F.broadcast(rows)).select("tile", "node", "id", "centroid.*", "rank")
+
+
+def _exposed_seeds(seeds: pa.Table, distance: float) -> pa.Table:
+    """Those of a tile's seeds whose cells may reach so far."""
+    sites, site = np.unique(coordinates(seeds), axis=0, return_inverse=True)
+    return seeds.filter(triangulation.is_exposed(sites, distance)[site.ravel()])
 
 
 def _search_radii(seeds: KDTree, centres: np.ndarray, reaches: np.ndarray) -> np.ndarray:

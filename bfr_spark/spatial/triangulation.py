@@ -34,9 +34,7 @@ def first_pass(xy: np.ndarray, is_own: np.ndarray, margin: float) -> FirstPass:
     triangles = _triangles(xy)
     pairs = _edges(xy, triangles)
     source, target = pairs.T
-    # A point on the hull has one more neighbour than it has triangles.
-    corners = np.bincount(triangles.ravel(), minlength=len(xy))
-    settled = is_own & (corners > 0) & (corners == np.bincount(source, minlength=len(xy)))
+    settled = is_own & _is_surrounded(triangles, pairs, len(xy))
     low, high = xy[is_own].min(axis=0) - margin, xy[is_own].max(axis=0) + margin
     centre, radius = _circumcircles(xy[triangles])
     radius = radius[:, None] * 1.001 + 0.001  # to be wrongly unsettled costs only time
@@ -50,6 +48,21 @@ def first_pass(xy: np.ndarray, is_own: np.ndarray, margin: float) -> FirstPass:
     is_long = np.abs(xy[leaving[:, 0]] - xy[leaving[:, 1]]).max(axis=1) > margin - 0.001
     remainder[leaving[is_long, 0]] = True
     return FirstPass(pairs[settled[source]], unsettled, remainder)
+
+
+def is_exposed(xy: np.ndarray, distance: float) -> np.ndarray:
+    """A mask of the distinct points that may be the nearest to a place at that distance or farther."""
+    triangles = _triangles(xy)
+    exposed = ~_is_surrounded(triangles, _edges(xy, triangles), len(xy))
+    radius = _circumcircles(xy[triangles])[1]  # the circles' centres are the corners of the Thiessen cells
+    exposed[triangles[~(radius * 1.001 < distance)]] = True
+    return exposed
+
+
+def _is_surrounded(triangles: np.ndarray, pairs: np.ndarray, points: int) -> np.ndarray:
+    """A point on the hull has one more neighbour than it has triangles."""
+    corners = np.bincount(triangles.ravel(), minlength=points)
+    return (corners > 0) & (corners == np.bincount(pairs[:, 0], minlength=points))
 
 
 def _triangles(xy: np.ndarray) -> np.ndarray:

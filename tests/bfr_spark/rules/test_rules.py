@@ -6,7 +6,7 @@ import shapely
 
 from bfr_core.settings import RuleSettings, TileSettings
 from bfr_core.taxonomy.schemes import SEVEN, SIX
-from bfr_spark.rules import thiessen
+from bfr_spark.rules import area_ratio, thiessen
 from bfr_spark.rules.area_ratio import by_area_ratio
 from bfr_spark.rules.direct_evidence import direct_evidence
 from bfr_spark.rules.pieces import MAX_VERTICES, pieces_of
@@ -87,6 +87,19 @@ def test_what_lies_in_other_tiles_counts(spark, keep):
     expected = oracles.rules(**town, scheme=SEVEN)
     assert expected["b000"][1] == "area_ratio"  # the neighbour at its far end leaves it a buffer of 2 m
     assert verdicts(spark, keep, town, SEVEN, TileSettings(60, 0)) == expected
+
+
+def test_remote_tiles_need_only_the_exposed_seeds(spark, keep, monkeypatch):
+    monkeypatch.setattr(area_ratio, "FEW_REMOTE_TILES", 0)
+    rng = np.random.default_rng(0)
+    spots = np.mgrid[:10, :10].reshape(2, -1).T * 40 + rng.uniform(0, 20, (100, 2))
+    around = zip(rng.uniform(0, 2 * np.pi, 40), np.geomspace(350, 50_000, 40), strict=True)
+    remote = [block(200 + far * np.cos(angle), 200 + far * np.sin(angle), 60, 60) for angle, far in around]
+    town = {
+        "buildings": layer([*(block(x, y) for x, y in spots), *remote], "b"),
+        "pois": layer(shapely.points(spots), "p", category=rng.choice([HOME, SCHOOL, SHOP, FOOD], 100).tolist()),
+    }
+    assert verdicts(spark, keep, town, SEVEN, TileSettings(250, 0)) == oracles.rules(**town, parcels=None, scheme=SEVEN)
 
 
 def test_a_poi_belongs_to_one_building(spark, keep):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from bfr_spark.spatial import triangulation
 from tests.support import oracles
@@ -26,3 +27,13 @@ def test_a_tile_settles_nearly_all_of_a_dense_town():
     edges, unsettled, _ = triangulation.first_pass(points, is_own, 99)
     assert not unsettled.any()
     assert np.unique(edges[:, 0]).tolist() == np.flatnonzero(is_own).tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_nearest_point_to_a_far_place_is_one_of_the_few_that_are_exposed(seed):
+    rng = np.random.default_rng(seed)
+    points = estate(rng, 40, 900) if seed % 2 else rng.uniform(0, 1000, (900, 2)).round(4) + ORIGIN
+    distance, nearest = KDTree(points).query(rng.uniform(-2000, 3000, (20_000, 2)) + ORIGIN)
+    exposed = triangulation.is_exposed(points, 300)
+    assert exposed[nearest[distance >= 300]].all()
+    assert exposed.sum() < len(points) / 6
