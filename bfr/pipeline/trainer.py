@@ -1,7 +1,6 @@
 """Runs the trainer in a process of its own, which does not outlive this one."""
 
 import os
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -13,6 +12,8 @@ from bfr_core.errors import InputError, RunFailure
 from bfr_core.process.children import end_process
 from bfr_core.process.program import BAD_INPUT
 from bfr_core.store.storage import Location
+
+SIGKILL = 9  # Python on Windows has no name for it
 
 
 class Trainer:
@@ -51,7 +52,7 @@ class Trainer:
 
 def _failure(status: int, said: str) -> Exception:
     if status < 0:
-        cause = ", most often for memory" if -status == signal.SIGKILL else ""
+        cause = ", most often for memory" if -status == SIGKILL else ""
         return RunFailure(
             f"The trainer was killed by signal {-status}{cause}. Run again, and it goes on from its checkpoint."
         )

@@ -1,5 +1,6 @@
 """The hand-over to the trainer, which may run later and on another machine."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -50,9 +51,13 @@ class TrainingJob:
             raise
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{work / JOB_FILE} is damaged. Repeat `bfr run --until graph`.") from error
-        for stage in filter(None, (job.graph, job.labels, job.model, job.layers)):
-            stage.require_undamaged()
+        job.require_undamaged(lambda _: False)
         return job
+
+    def require_undamaged(self, is_read: Callable[[Location], bool]) -> None:
+        """Opens those files of its input that `is_read` picks, and sees that the others are there."""
+        for stage in filter(None, (self.graph, self.labels, self.model, self.layers)):
+            stage.require_undamaged(is_read)
 
     @classmethod
     def _from_json(cls, job: dict[str, Any], work: Location) -> "TrainingJob":

@@ -4,6 +4,7 @@ import pyarrow.compute as pc
 import pytest
 import torch
 
+from bfr_core.taxonomy.schemes import FOUR
 from bfr_training.data.graph_tables import GraphTables
 from bfr_training.job import run_job
 from bfr_training.nanjing import fit
@@ -14,7 +15,7 @@ from bfr_training.nanjing.patches import Patches
 from bfr_training.nanjing.predict import predict
 from bfr_training.nanjing.split import Role, Split
 from bfr_training.nanjing.unimp import UniMP
-from tests.support.graphs import QUICK, Trained, probabilities_in
+from tests.support.graphs import QUICK, Trained, label_table, probabilities_in
 
 
 def trained(town, labels, **settings):
@@ -34,10 +35,10 @@ def untrained(town, tmp_path, layers=2, labels=None):
     job = town.job(town.labels if labels is None else labels, layers=layers)
     graph = GraphTables(job.graph.folder)
     encoder = Encoder(job.scheme, graph)
-    split = Split.draw((job.labels / "labels").dataset().to_table(), job.scheme.classes, job.settings)
-    patches = Patches(graph, encoder, split, layers, tmp_path)
+    split = Split.draw(job.labels / "labels", job.scheme.classes, job.settings)
+    patches = Patches(encoder, job.labels / "labels", split, layers, tmp_path)
     torch.manual_seed(0)
-    return UniMP(patches.load(0).features.shape[1], 1, 4, job.settings).eval(), patches, encoder, split
+    return UniMP(next(iter(patches)).features.shape[1], 1, 4, job.settings).eval(), patches, encoder
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +152,16 @@ def test_a_kill_in_the_final_steps_changes_neither_the_score_nor_the_map(town, m
     assert np.array_equal(probabilities_in(Trained(job).verdicts), probabilities_in(whole.verdicts))
 
 
+def test_of_many_source_rows_a_sample_is_split_whatever_the_batches(town, monkeypatch):
+    monkeypatch.setattr("bfr_training.nanjing.split.MAX_SOURCE_ROWS", 100)
+    labels = label_table(random_zones(town))
+    whole = Split.draw(labels, FOUR.classes, QUICK)
+    monkeypatch.setattr("bfr_training.data.rows_by_tile.ROWS_AT_ONCE", 70)
+    batched = Split.draw(labels[::-1], FOUR.classes, QUICK)
+    assert len(whole.test_rows) == 10
+    assert np.array_equal(whole.test_rows, batched.test_rows)
+
+
 def test_a_handful_of_labels_all_train_and_give_no_score(town):
     summary, predictions, _ = trained(town, town.labels[:5], max_steps=3)
     assert (summary["labels"]["train"], summary["held_out"], len(predictions)) == (5, None, len(town.truth))
@@ -159,9 +170,10 @@ def test_a_handful_of_labels_all_train_and_give_no_score(town):
 @pytest.mark.parametrize("layers", [1, 2, 3])
 @torch.no_grad()
 def test_tiles_give_what_the_whole_graph_gives(town, tmp_path, layers):
-    model, patches, encoder, split = untrained(town, tmp_path, layers)
+    model, patches, encoder = untrained(town, tmp_path, layers)
     keys = town.nodes["node"].to_numpy()
-    labels, roles, *_ = split.look_up(keys)
+    given = town.labels.reindex(keys)
+    labels, roles = given.map(FOUR.classes.index, "ignore").fillna(0).to_numpy(int), given.notna().to_numpy(int)
     edges = torch.tensor(np.stack([pc.index_in(town.edges[end], town.nodes["node"]) for end in ("source", "target")]))
     lengths = torch.tensor(encoder.edges(town.edges))
     x = model.add_labels(
@@ -181,7 +193,7 @@ def test_tiles_give_what_the_whole_graph_gives(town, tmp_path, layers):
 
 def test_a_target_never_sees_its_own_label_but_does_see_its_neighbours(town, tmp_path):
     model, patches, *_ = untrained(town, tmp_path)
-    patch = patches.load(0)
+    patch = next(iter(patches))
     target, everything = patch.with_role(Role.TRAIN)[:1], np.ones(len(patch.nodes), bool)
 
     def with_another_label_at(node):

@@ -12,7 +12,9 @@ def main() -> int:
     parser.add_argument("folder", help="a run folder that `bfr run --until graph` has written")
     parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)  # the run that started it
     options = parser.parse_args()
-    return run_program(lambda: _train(options.folder, on_cue=bool(options.parent)), parent=options.parent)
+    # On Windows, a virtual environment's launcher stands between the two, and an orphan keeps its parent's id.
+    watched = None if sys.platform == "win32" else options.parent
+    return run_program(lambda: _train(options.folder, on_cue=bool(options.parent)), parent=watched)
 
 
 def _train(folder: str, *, on_cue: bool) -> None:

@@ -1,4 +1,4 @@
-"""The processes that train: one, or those that torchrun started. They share their work through the run folder."""
+"""The processes that train: one, or those that torchrun started. They exchange summaries, and keep checkpoints."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,11 +14,13 @@ from torch.nn.parallel import DistributedDataParallel
 
 from bfr_core.settings import TrainingSettings
 from bfr_core.store.storage import Arrays, Location
-from bfr_training.devices import repeatable_device
+from bfr_training.devices import CPU, repeatable_device
+from bfr_training.threads import in_threads
 
 T = TypeVar("T")
 Map = Callable[[Callable[[str], Any], Iterable[str]], Iterable[Any]]  # as `map`, or a thread pool's
 LONGEST_WAIT = timedelta(hours=6)
+ITEMS_PER_EXCHANGE = 32
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,20 @@ class Workers:
 
     def total(self, count: int) -> int:
         """The sum of every process's count."""
-        total = torch.tensor(count)
+        return sum(self._gathered(count))
+
+    def exchanged(self, work: Callable[[str], T], own_items: Sequence[str]) -> Iterator[T]:
+        """What `work` gives for every process's own items, a few at a time. Every process must take them all."""
+        for first in range(0, max(self._gathered(len(own_items))), ITEMS_PER_EXCHANGE):
+            for results in self._gathered(in_threads(work, own_items[first : first + ITEMS_PER_EXCHANGE])):
+                yield from results
+
+    def _gathered(self, own: T) -> list[T]:
+        """Every process's value, by rank."""
+        values = [own] * self.count
         if self.count > 1:
-            distributed.all_reduce(total)
-        return int(total)
+            distributed.all_gather_object(values, own)
+        return values
 
     def replicated(self, model: Module) -> Module:
         """The model, such that a backward pass leaves in it the mean of every process's gradients."""
@@ -58,6 +70,9 @@ class Workers:
         list(each(lambda name: files[name].write_arrays(tasks[name]()), to_do))
         self.wait()
         return {name: file.read_arrays() for name, file in files.items()}
+
+
+ALONE = Workers(CPU)
 
 
 @contextmanager

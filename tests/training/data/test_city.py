@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from bfr_training.best.edges import SENDER_FEATURES, neighbour_edges
+from bfr_training.data.city import MAX_LABELLED, MIN_PER_CLASS, NODE_LIMIT, _last_examples
 from bfr_training.data.known_labels import LABEL_REACH, NO_LABEL
 from tests.support.graphs import city_of
 
@@ -31,6 +32,14 @@ def test_the_edges_from_neighbours_match_the_oracle_across_tiles(town):
         assert edges.features[i, edges.present[i], SENDER_FEATURES + 2] * 150 == pytest.approx(
             lengths.to_numpy(), abs=0.01
         )
+
+
+def test_a_capped_sample_stays_near_its_cap_and_one_at_the_cap_is_whole():
+    counts = np.array([12_000_000, 2_000_000, 900_000, 20_000, 4_000, 100, 0])
+    drawn = counts * (_last_examples(counts) / NODE_LIMIT)
+    assert drawn.sum() == pytest.approx(MAX_LABELLED, rel=0.02)
+    assert (drawn >= np.minimum(counts, MIN_PER_CLASS) - 1).all()
+    assert (_last_examples(np.array([MAX_LABELLED - 3, 3, 0])) == NODE_LIMIT).all()
 
 
 def test_a_capped_sample_keeps_the_rare_classes(home, monkeypatch):

@@ -124,6 +124,28 @@ def test_tiles_are_invisible(estates, shipped, tmp_path):
     pd.testing.assert_frame_equal(tiled, untiled, rtol=1e-3)
 
 
+def test_past_the_cap_every_known_floor_stands_and_still_teaches_its_neighbours(estates, shipped, monkeypatch):
+    def error(floors):
+        return (floors["estimate"] - estates.rows["floors"])[600:].abs().mean()
+
+    whole, only_sample = (estates.estimates(estates.known(count), shipped)[0] for count in (600, 50))
+    monkeypatch.setattr("bfr_training.floors.estimation.MAX_SHOWN", 12)  # these nodes are low, so that draws about 50
+    floors, summary = estates.estimates(estates.known(600), shipped)
+    assert 20 < summary["held_out"]["count"] < 100 < summary["known"] == 600
+    assert floors[:600].equals(whole[:600])
+    assert error(floors) < error(whole) + 0.15 < error(only_sample) - 0.2
+
+
+def test_past_the_cap_a_buildings_own_floors_do_not_reach_its_held_out_prediction(estates, shipped, monkeypatch):
+    monkeypatch.setattr("bfr_training.floors.estimation.MAX_SHOWN", 25)
+    low, high = (
+        Estimator(estates.graph, known, shipped, 3.0).held_out.predicted.centres
+        for known in (estates.known(600, floors=np.r_[first, estates.rows["floors"][1:600]]) for first in (1, 60))
+    )
+    assert torch.equal(low[0], high[0])
+    assert not torch.equal(low[-1], high[-1])
+
+
 def test_a_sure_garage_has_one_floor_whatever_its_outline(estates, shipped):
     estimator, tile = Estimator(estates.graph, estates.known(400), shipped, 3.0), estates.graph.tiles[0]
     by_outline = estimator.tile(tile).to_pandas()

@@ -22,6 +22,7 @@ from bfr_training.data.buildings import Buildings
 from bfr_training.data.city import City
 from bfr_training.data.inputs import INPUTS
 from bfr_training.data.known_labels import KnownLabels
+from bfr_training.data.spilled_labels import Labels, label_distances
 from bfr_training.pretrain.pretraining import fit_ensemble
 from bfr_training.pretrain.training_set import LabelledCity
 
@@ -62,15 +63,15 @@ class Adaptation:
         if self.pretrained:
             _ = self._sample, self.labelled
 
-    def fit(self, known: KnownLabels, examples: np.ndarray) -> Arrays:
-        """What `model_with` takes. `examples` flags those of the city's labelled sample to train on, all `known`."""
-        scheme, known = self.city.scheme, known.teaching
+    def fit(self, labels: Labels, examples: np.ndarray) -> Arrays:
+        """What `model_with` takes. `examples` flags those of the city's labelled sample to train on."""
+        scheme, labels, known = self.city.scheme, labels.teaching, labels.teaching.sample
         examples = examples & known.holds(self.city.labelled.nodes)
         if not self.pretrained:
             buildings = self.city.labelled.take(examples)
             city = LabelledCity(buildings, known.only(known.position_of(buildings.nodes)))
             return Model(fit_ensemble([city], scheme, self.settings, self.seed, self.device)).arrays()
-        return fitted_adapter(self.base.ensemble, scheme, known, self.labelled.take(examples), self._sample).arrays()
+        return fitted_adapter(self.base.ensemble, scheme, labels, self.labelled.take(examples), self._sample).arrays()
 
     def model_with(self, fitted: Arrays, known: KnownLabels) -> Model:
         scheme = self.city.scheme
@@ -115,29 +116,31 @@ class Adaptation:
         assert self.pretrained
         return encoded(self.pretrained, self.city.sample)
 
-    def predict(self, model: Model, batch: Buildings, known: KnownLabels) -> TracedPrediction:
+    def predict(self, model: Model, batch: Buildings, labels: Labels) -> TracedPrediction:
         """With labels, the model's last adapter must be one for labels."""
         encoding, trace = model.ensemble.trace(batch)
-        if not len(known):
+        if not len(labels):
             prediction = model.predict(encoding, batch.columns).read_off(self.city.scheme, batch.columns)
             return TracedPrediction(batch, encoding, trace, prediction, None)
         before = replace(model, adapters=model.adapters[:-1]).predict(encoding, batch.columns)
         return TracedPrediction(
-            batch, encoding, trace, *self._with_labels(model, Encoded(batch, encoding, before), known)
+            batch, encoding, trace, *self._with_labels(model, Encoded(batch, encoding, before), labels)
         )
 
-    def predict_labelled(self, model: Model, chosen: np.ndarray, known: KnownLabels) -> Prediction:
+    def predict_labelled(self, model: Model, chosen: np.ndarray, labels: Labels) -> Prediction:
         """For some of the labelled sample, by a model from `model_with`. Not yet calibrated."""
         if self.pretrained:
-            return self._with_labels(model, self.labelled.take(chosen), known)[0]
-        return self._with_labels(model, encoded(Model(model.ensemble), self.city.labelled.take(chosen)), known)[0]
+            return self._with_labels(model, self.labelled.take(chosen), labels)[0]
+        return self._with_labels(model, encoded(Model(model.ensemble), self.city.labelled.take(chosen)), labels)[0]
 
-    def _with_labels(self, model: Model, rows: Encoded, known: KnownLabels) -> tuple[Prediction, LabelEffect]:
-        adapter, places, known = model.adapters[-1], rows.buildings.places, known.teaching
+    def _with_labels(self, model: Model, rows: Encoded, labels: Labels) -> tuple[Prediction, LabelEffect]:
+        adapter, places, labels = model.adapters[-1], rows.buildings.places, labels.teaching
         before = rows.prediction.read_off(adapter.scheme, rows.buildings.columns, adapter.confusion)
-        terms = label_terms(model.ensemble, rows.encoding, before, places, known, adapter.fine_of_types)
+        terms = label_terms(model.ensemble, rows.encoding, before, places, labels, adapter.fine_of_types)
         after = adapter.applied(before, rows.encoding, terms).probabilities
-        weight = self.settings.pretrained_weight * (1 - np.exp(-known.closest(places)[0][:, None] / FAR_FROM_LABELS))
+        weight = self.settings.pretrained_weight * (
+            1 - np.exp(-label_distances(labels, places)[:, None] / FAR_FROM_LABELS)
+        )
         mixed = replace(before, probabilities=(after + weight * before.probabilities) / (1 + weight))
         shift = np.log(after + 1e-30) - before.log_probabilities
         return mixed, LabelEffect(before.log_probabilities, shift, terms @ adapter.gains)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bfr_training.data import known_labels
 from bfr_training.data.buildings import Buildings
 from bfr_training.data.columns import by_name
 
@@ -21,8 +22,7 @@ def fingerprints_of(buildings: Buildings) -> np.ndarray:
 
 def is_among(buildings: Buildings, fingerprints: np.ndarray) -> np.ndarray:
     """`fingerprints` are sorted."""
-    own = fingerprints_of(buildings)
-    return np.searchsorted(fingerprints, own, "right") > np.searchsorted(fingerprints, own, "left")
+    return known_labels.is_among(fingerprints_of(buildings), fingerprints)
 
 
 def merged(*fingerprints: np.ndarray) -> np.ndarray:

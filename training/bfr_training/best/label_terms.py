@@ -7,6 +7,7 @@ from bfr_training.best.ensemble import BUILDINGS_AT_ONCE, Encoding, Ensemble
 from bfr_training.best.prediction import Prediction
 from bfr_training.data.buildings import NO_PARCEL
 from bfr_training.data.known_labels import NO_LABEL, KnownLabels
+from bfr_training.data.spilled_labels import Labels
 
 # Before any training: the weight of the label layer's shift, and of each vote.
 DEFAULT_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 0.0])
@@ -17,19 +18,25 @@ def label_terms(
     encoding: Encoding,
     prediction: Prediction,
     places: np.ndarray,
-    known: KnownLabels,
+    labels: Labels,
     fine_of_types: np.ndarray,
     exclusion: np.ndarray | float = 0,
 ) -> np.ndarray:
     """By building, type and term. `fine_of_types` says, by type, which of the ensemble's types a label may be."""
-    nearest = known.nearest(places, ensemble.settings.nearest_labels, exclusion)
-    terms = np.zeros((*prediction.probabilities.shape, len(DEFAULT_GAINS)), np.float32)
-    informed = np.flatnonzero((nearest != NO_LABEL).any(axis=1))
-    for first in range(0, len(informed), BUILDINGS_AT_ONCE):
-        rows = informed[first : first + BUILDINGS_AT_ONCE]
-        batch = encoding.take(rows), prediction.take(rows), places.take(rows), nearest[rows]
-        terms[rows] = _terms(ensemble, *batch, known, fine_of_types)
-    return terms
+    positions, radii = np.arange(len(places)), np.broadcast_to(exclusion, len(places))
+
+    def terms_from(known: KnownLabels, asked: np.ndarray | slice) -> np.ndarray:
+        nearest = known.nearest(places[asked], ensemble.settings.nearest_labels, radii[asked])
+        terms = np.zeros((len(nearest), prediction.probabilities.shape[1], len(DEFAULT_GAINS)), np.float32)
+        informed = np.flatnonzero((nearest != NO_LABEL).any(axis=1))
+        for first in range(0, len(informed), BUILDINGS_AT_ONCE):
+            batch = informed[first : first + BUILDINGS_AT_ONCE]
+            rows = positions[asked][batch]
+            buildings = encoding.take(rows), prediction.take(rows), places.take(rows)
+            terms[batch] = _terms(ensemble, *buildings, nearest[batch], known, fine_of_types)
+        return terms
+
+    return labels.ask(places, terms_from)
 
 
 def _terms(

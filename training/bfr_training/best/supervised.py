@@ -15,6 +15,7 @@ from bfr_training.best.prediction import Prediction
 from bfr_training.best.read_off import transition
 from bfr_training.data.buildings import Buildings
 from bfr_training.data.known_labels import KnownLabels
+from bfr_training.data.spilled_labels import Labels, unlabelled_distances
 
 PRIOR = Prior(inputs=1.5, embeddings=1.2, leaves=4.0, bias=1.0, gains=np.array([0.3, 1, 1, 1, 1]))
 HALF_STRENGTH = 30  # labels, at which the prior is half as wide as with many
@@ -60,17 +61,16 @@ def untrained_adapter(scheme: Scheme, known: KnownLabels, labelled: Encoded | No
     )
 
 
-def fitted_adapter(
-    ensemble: Ensemble, scheme: Scheme, known: KnownLabels, labelled: Encoded, sample: Encoded
-) -> Adapter:
-    """`labelled` are buildings whose labels are `known`, and `sample` is a random sample of the city."""
+def fitted_adapter(ensemble: Ensemble, scheme: Scheme, labels: Labels, labelled: Encoded, sample: Encoded) -> Adapter:
+    """`labelled` are buildings whose labels are in `labels.sample`, and `sample` is a random sample of the city."""
+    known = labels.sample
     adapter = untrained_adapter(scheme, known, labelled, ensemble.scheme)
     before, everywhere = (
         rows.prediction.read_off(scheme, rows.buildings.columns, adapter.confusion) for rows in (labelled, sample)
     )
     places = labelled.buildings.places
-    exclusion = _exclusion_radii(places, known, sample.buildings.places)
-    terms = label_terms(ensemble, labelled.encoding, before, places, known, adapter.fine_of_types, exclusion)
+    exclusion = _exclusion_radii(places, labels, sample.buildings.places)
+    terms = label_terms(ensemble, labelled.encoding, before, places, labels, adapter.fine_of_types, exclusion)
 
     # A coarse label is divided among its classes as the model would divide it.
     position = known.position_of(places["node"])
@@ -106,17 +106,16 @@ def _are_new(source: Scheme, scheme: Scheme, known: KnownLabels) -> bool:
     return bool(known.classes[:, ~shares.any(axis=0)].any() or not np.allclose(shares.sum(axis=1), 1))
 
 
-def _exclusion_radii(places: np.ndarray, known: KnownLabels, sample: np.ndarray) -> np.ndarray:
+def _exclusion_radii(places: np.ndarray, labels: Labels, sample: np.ndarray) -> np.ndarray:
     """Most examples are shown no label nearer than some unlabelled building's nearest, as those are what is predicted.
 
     A node is a hash, so it can draw the radius, and other labels leave the draw as it is.
     """
-    unlabelled = sample[~known.holds(sample["node"])]
-    if not len(unlabelled):
+    distances, draw = unlabelled_distances(labels, sample), places["node"] % 1009 / 1009
+    if not len(distances):
         return np.zeros(len(places))
-    distances, draw = known.closest(unlabelled)[0], places["node"] % 1009 / 1009
     # A labelled building's own nearest label already lies about as far off as is usual among the labels.
-    usual = np.median(known.closest_other(places))
+    usual = np.median(labels.ask(places, lambda near, rows: near.closest_other(places[rows])))
     radii = np.interp(draw, np.linspace(0, 1, len(distances)), np.sort(distances)) - usual
     return np.where(places["node"] % 97 / 97 < EXCLUDED_SHARE, radii.clip(0), 0)
 

@@ -20,8 +20,10 @@ from bfr_training.best.ensemble import BUILDINGS_AT_ONCE
 from bfr_training.best.format_1 import Format1Ensemble
 from bfr_training.best.model import Model
 from bfr_training.best.reasons import Explainer, reasons_column
-from bfr_training.data.known_labels import NO_LABEL, KnownLabels
+from bfr_training.data.city import City
+from bfr_training.data.known_labels import NO_LABEL
 from bfr_training.data.predictions import prediction_table
+from bfr_training.data.spilled_labels import Labels, is_labelled, label_distances, unlabelled_distances
 from bfr_training.evaluation.calibration import Calibration, Uncalibrated, layers_at_hand, missing_layers
 from bfr_training.evaluation.familiarity import is_unfamiliar
 from bfr_training.evaluation.unseen_cities import on_unseen_cities
@@ -42,13 +44,13 @@ def train(adaptation: Adaptation, workers: Workers, out: Location, graph_setting
 
 
 def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settings: GraphSettings) -> Summary:
-    city, known, adapts = adaptation.city, adaptation.city.known, adaptation.trains
+    city, labels, adapts = adaptation.city, adaptation.city.labels, adaptation.trains
     model, held_out = _fitted(adaptation, workers)
-    sample = adaptation.predict(model, city.sample.take(slice(REFERENCE_BUILDINGS)), known)
-    lopsided = adapts and _are_lopsided(known, sample)
+    sample = adaptation.predict(model, city.sample.take(slice(REFERENCE_BUILDINGS)), labels)
+    lopsided = adapts and _are_lopsided(city, sample)
     calibration, unseen = on_unseen_cities(model, city.scheme, layers_at_hand(city.sample))
     validation = Validation({} if lopsided else held_out, city.scheme.types, calibration)
-    keeps_calibration = len(known) and not adapts and len(model.calibration)
+    keeps_calibration = len(labels) and not adapts and len(model.calibration)
     calibration = Calibration(model.calibration) if keeps_calibration else validation.calibration
     explainer = None if isinstance(model.ensemble, Format1Ensemble) else Explainer(model, sample)
     familiar = []
@@ -60,59 +62,61 @@ def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settin
 
     def predict_tile(tile: str) -> None:
         buildings = city.tile(tile)
-        batches = (adaptation.predict(model, batch, known) for batch in buildings.batches(BUILDINGS_AT_ONCE))
-        table = pa.concat_tables(_predictions(batch, known, calibration, explainer) for batch in batches)
+        near = labels.around(buildings.places)
+        batches = (adaptation.predict(model, batch, near) for batch in buildings.batches(BUILDINGS_AT_ONCE))
+        table = pa.concat_tables(_predictions(batch, near, calibration, explainer) for batch in batches)
         (out / "verdicts" / f"{tile}.parquet").write_table(table)
         familiar.append(int(fingerprints.is_among(buildings, model.fingerprints).sum()))
 
     tasks: list[Callable[[], None]] = []
-    if workers.rank == 0 and adapts and len(known):
+    if workers.rank == 0 and adapts and len(labels):
         tasks.append(save_model)
     if workers.rank == 0 and validation.held_out:
         tasks.append(lambda: (out / "held_out.parquet").write_table(validation.table()))
-    tasks += [partial(predict_tile, tile) for tile in workers.my_part(city.graph.tiles)]
+    tasks += [partial(predict_tile, tile) for tile in city.graph.own_tiles]
     in_threads(operator.call, tasks)
 
-    unlabelled = city.sample.places[~known.holds(city.sample.nodes)]
     return {
         "learners": model.ensemble.learners,
-        "labels": {"train": len(known.teaching), "unscorable": int((~known.scorable).sum())},
+        "labels": {"train": len(labels.teaching), "unscorable": city.corrections},
         "lopsided_labels": bool(lopsided),
         "buildings_known_to_model": workers.total(sum(familiar)),
         "unfamiliar_city": is_unfamiliar(city, model.city_profiles),
         "unseen_cities": unseen,
         "credits": model.credits,
-        **validation.summary(known.closest(unlabelled)[0]),
+        **validation.summary(unlabelled_distances(labels, city.sample.places)),
     }
 
 
 def _fitted(adaptation: Adaptation, workers: Workers) -> tuple[Model, dict[str, Arrays]]:
     """The model that makes the map, trained on every label, and by split the predictions for held-out labels."""
-    known = adaptation.city.known
+    labels = adaptation.city.labels
     if not adaptation.trains:
         return adaptation.model_without_training(), {}
-    if not len(known):
+    if not len(labels):
         return adaptation.base, {}
     adaptation.prepare()
     everyone = np.ones(len(adaptation.city.labelled.nodes), bool)
-    tasks: dict[str, Callable[[], Arrays]] = {"final": partial(adaptation.fit, known, everyone)}
+    tasks: dict[str, Callable[[], Arrays]] = {"final": partial(adaptation.fit, labels, everyone)}
     tasks |= fold_tasks(adaptation)
     # Networks that are trained from scratch draw from PyTorch's one generator, so they take turns.
     done = workers.results(tasks, in_threads if adaptation.pretrained else map)
-    return adaptation.model_with(done.pop("final"), known), pooled_by_split(done)
+    return adaptation.model_with(done.pop("final"), labels.sample), pooled_by_split(done)
 
 
 def _predictions(
-    batch: TracedPrediction, known: KnownLabels, calibration: Calibration, explainer: Explainer | None
+    batch: TracedPrediction, labels: Labels, calibration: Calibration, explainer: Explainer | None
 ) -> pa.Table:
     """A label wins for its own building. Of the types that a coarse label allows, the model chooses."""
     buildings, prediction = batch.buildings, batch.prediction
-    rows = Uncalibrated(prediction.log_probabilities, known.closest(buildings.places)[0], missing_layers(buildings))
-    probabilities, position = calibration.probabilities(rows), known.position_of(buildings.nodes)
-    labelled = position != NO_LABEL
-    allowed = (probabilities[labelled] + 1e-30) * known.classes[position[labelled]]
+    places, scheme_types = buildings.places, prediction.scheme.types
+    rows = Uncalibrated(prediction.log_probabilities, label_distances(labels, places), missing_layers(buildings))
+    probabilities = calibration.probabilities(rows)
+    own_classes = labels.ask(places, lambda near, asked: near.classes_of(buildings.nodes[asked]))
+    labelled = own_classes.any(axis=1)
+    allowed = (probabilities[labelled] + 1e-30) * own_classes[labelled]
     probabilities[labelled] = allowed / allowed.sum(axis=1, keepdims=True)
-    table = prediction_table(buildings.nodes, probabilities, np.full(len(position), NO_LABEL), prediction.scheme.types)
+    table = prediction_table(buildings.nodes, probabilities, np.full(len(places), NO_LABEL), scheme_types)
 
     types, runners_up = np.argsort(-probabilities.astype(np.float32), axis=1, kind="stable")[:, :2].T
     fine = prediction.fine_given(types)
@@ -126,11 +130,11 @@ def _predictions(
     return table.append_column("reasons", reasons_column(weights))
 
 
-def _are_lopsided(known: KnownLabels, sample: TracedPrediction) -> bool:
+def _are_lopsided(city: City, sample: TracedPrediction) -> bool:
     """Whether the labels' mix of classes is far from the map's, as where only the public buildings were surveyed."""
-    unlabelled = ~known.holds(sample.buildings.nodes)
-    if not len(known) or not unlabelled.any():
+    unlabelled = ~is_labelled(city.labels, sample.buildings.places)
+    if not len(city.labels) or not unlabelled.any():
         return False
-    types, label_mix = sample.prediction.probabilities[unlabelled].argmax(axis=1), known.shares.mean(axis=0)
+    types, label_mix = sample.prediction.probabilities[unlabelled].argmax(axis=1), city.label_mix
     departure = np.abs(np.bincount(types, minlength=len(label_mix)) / len(types) - label_mix).sum() / 2
     return bool(departure * unlabelled.mean() > LOPSIDED)

@@ -1,6 +1,7 @@
-"""A city's graph and labels, read a tile at a time. Only the labels' places and a capped sample stay in memory."""
+"""A city's graph and labels, read a tile at a time. Only capped samples stay in memory."""
 
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,40 +9,44 @@ import pyarrow.compute as pc
 
 from bfr_core.store.storage import Location
 from bfr_core.taxonomy.schemes import Scheme
-from bfr_training.data.buildings import PLACE, PLACE_COLUMNS, Buildings, buildings_of, places_of, together
+from bfr_training.data.buildings import PLACE_COLUMNS, Buildings, buildings_of, places_of, together
 from bfr_training.data.columns import MEASURED, RANKED, numbers
 from bfr_training.data.graph_tables import GraphTables
-from bfr_training.data.known_labels import KnownLabels
-from bfr_training.threads import in_threads
+from bfr_training.data.known_labels import KnownLabels, is_among
+from bfr_training.data.label_rows import LABEL, LabelTable, label_records
+from bfr_training.data.rows_by_tile import RowsByTile
+from bfr_training.data.spill import Grid
+from bfr_training.data.spilled_labels import PLACED_LABEL, Labels, SpilledLabels, known_labels
+from bfr_training.workers import ALONE, Workers
 
-MAX_LABELLED, MAX_SAMPLED, MAX_RANKED = 60_000, 10_000, 30_000
-MIN_PER_CLASS = 5_000
+MAX_LABELLED, MAX_SAMPLED, MAX_RANKED = 50_000, 10_000, 30_000
+MIN_PER_CLASS = 3_000
 NODE_LIMIT = 2**63 - 1
-TILES_IN_MEMORY = 256  # their places alone
+TILES_IN_MEMORY = 128  # their places alone
+EDGE_COLUMNS = ("source", "target", "target_tile", "length", "gap")
 
 
 class City:
-    def __init__(self, graph: Location, labels: pa.Table, scheme: Scheme) -> None:
-        self.graph, self.scheme, nodes = GraphTables(graph), scheme, (graph / "nodes").dataset()
-        self.size, present = nodes.count_rows(), set(nodes.schema.names)
-        self._columns = [name for name in ("node", *MEASURED) if name in present]
-        self._place_columns = [name for name in PLACE_COLUMNS if name in present]
-        self._places = lru_cache(TILES_IN_MEMORY)(lambda tile: places_of(self.graph.nodes(tile, self._place_columns)))
+    """Every process must make it, and ask for one of its samples, at the same point of its work."""
 
-        labels = labels.sort_by("node")
-        sources, scorable = (labels[name].to_numpy() for name in ("source_row", "scorable"))
-        places = self._places_at(labels["node"].to_numpy())
-        self.known = KnownLabels(places, _flags(labels["label"], scheme), sources, scorable)
+    def __init__(self, graph: Location, labels: LabelTable, scheme: Scheme, workers: Workers = ALONE) -> None:
+        self.graph, self.scheme = GraphTables(graph, workers), scheme
+        self.size = self.graph.size
+        self._places = lru_cache(TILES_IN_MEMORY)(partial(_places_in, self.graph))
 
-        drawn = pc.field("node") <= sampled_up_to(MAX_RANKED, self.size)
-        ranked = numbers(nodes.to_table([name for name in RANKED if name in present], drawn), RANKED)
+        self._meanings = np.array([np.isin(scheme.types, types) for types in scheme.label_meanings.values()])
+        self._label_counts, self.corrections = np.zeros(len(self._meanings), int), 0
+        self._labels_in = RowsByTile(self._counted(labels), LABEL, self.graph.own_nodes(), self.size)
+
+        ranked = np.concatenate(list(self.graph.from_every_tile(self._ranked_in)))
         self.distributions = {
             name: np.sort(values[~np.isnan(values)]) for name, values in zip(RANKED, ranked.T, strict=True)
         }
 
     def tile(self, name: str, chosen: np.ndarray | None = None) -> Buildings:
         """Its buildings in the order of their nodes: all, or those that `chosen` flags."""
-        own, nodes, edges = self._places(name), self.graph.nodes(name, self._columns), self.graph.edges(name)
+        own, nodes = self._places(name), self.graph.nodes(name, ("node", *MEASURED))
+        edges = self.graph.edges(name, EDGE_COLUMNS)
         if chosen is not None:
             own, nodes = own[chosen], nodes.filter(chosen)
             edges = edges.filter(pc.is_in(edges["source"], pa.array(own["node"])))
@@ -59,44 +64,78 @@ class City:
         """In the order of their nodes. Past MAX_LABELLED, a random sample that keeps more of the rare classes."""
         return self._drawn[1]
 
+    @property
+    def labels(self) -> Labels:
+        """All of them."""
+        return self._drawn[2]
+
+    @property
+    def known(self) -> KnownLabels:
+        """The labels of `labelled`, in the same order."""
+        return self.labels.sample
+
+    @property
+    def label_mix(self) -> np.ndarray:
+        """Each type's share of all the labels. A coarse label is divided evenly."""
+        shares = self._meanings / self._meanings.sum(axis=1, keepdims=True).clip(1)
+        return self._label_counts @ shares / self._label_counts.sum()
+
     @cached_property
-    def _drawn(self) -> tuple[Buildings, Buildings]:
-        first_class, common_limit = self.known.classes.argmax(axis=1), sampled_up_to(MAX_LABELLED, len(self.known))
-        limits = [max(common_limit, sampled_up_to(MIN_PER_CLASS, count)) for count in np.bincount(first_class).tolist()]
-        labelled = self.known.places["node"][self.known.places["node"] <= np.array(limits, np.int64)[first_class]]
-        last_sampled = sampled_up_to(MAX_SAMPLED, self.size)
+    def _drawn(self) -> tuple[Buildings, Buildings, Labels]:
+        count, last_sampled = int(self._label_counts.sum()), sampled_up_to(MAX_SAMPLED, self.size)
+        limits = _last_examples(self._label_counts)
 
-        def drawn_from(tile: str) -> Buildings:
-            nodes = self._places(tile)["node"]
-            return self.tile(tile, (nodes <= last_sampled) | _is_among(nodes, labelled))
+        def drawn_from(tile: str) -> tuple[Buildings, np.ndarray, np.ndarray]:
+            places = self._places(tile)
+            labels = _placed(self._labels_in[tile], places)
+            examples = labels[labels["node"] <= limits[labels["label"]]]
+            chosen = (places["node"] <= last_sampled) | is_among(places["node"], examples["node"])
+            return self.tile(tile, chosen), examples, labels
 
-        drawn = together(in_threads(drawn_from, self.graph.tiles))
+        parts, examples, grid = [], [], Grid(PLACED_LABEL)
+        for buildings, their_labels, all_labels in self.graph.from_every_tile(drawn_from):
+            parts.append(buildings)
+            examples.append(their_labels)
+            if count > MAX_LABELLED:
+                grid.add(all_labels)
+        drawn, known = together(parts), known_labels(np.concatenate(examples), self._meanings)
+        parts.clear()
+        labels = SpilledLabels(grid, self._meanings, known, count, self.corrections) if grid.count else known
         order = np.argsort(drawn.nodes)
         nodes = drawn.nodes[order]
-        return drawn.take(order[nodes <= last_sampled]), drawn.take(order[_is_among(nodes, labelled)])
+        return drawn.take(order[nodes <= last_sampled]), drawn.take(order[known.holds(nodes)]), labels
 
-    def _places_at(self, nodes: np.ndarray) -> np.ndarray:
-        """The places of some nodes, which are sorted."""
-        places = np.zeros(len(nodes), PLACE)
+    def _counted(self, labels: LabelTable) -> Iterator[np.ndarray]:
+        for records in label_records(labels, list(self.scheme.label_meanings)):
+            self._label_counts += np.bincount(records["label"], minlength=len(self._meanings))
+            self.corrections += int((~records["scorable"]).sum())
+            yield records
 
-        def fill_from(tile: str) -> None:
-            own = self._places(tile)
-            own = own[_is_among(own["node"], nodes)]
-            places[np.searchsorted(nodes, own["node"])] = own
-
-        in_threads(fill_from, self.graph.tiles)
-        return places
+    def _ranked_in(self, tile: str) -> np.ndarray:
+        nodes = self.graph.nodes(tile, ("node", *RANKED))
+        return numbers(nodes, RANKED)[nodes["node"].to_numpy() <= sampled_up_to(MAX_RANKED, self.size)]
 
 
-def _is_among(nodes: np.ndarray, sorted_nodes: np.ndarray) -> np.ndarray:
-    return np.searchsorted(sorted_nodes, nodes, "right") > np.searchsorted(sorted_nodes, nodes, "left")
+def _last_examples(counts: np.ndarray) -> np.ndarray:
+    """By label: the last node that is an example. The common labels make room for the rare, up to half of theirs."""
+    total = max(int(counts.sum()), 1)
+    added = (np.minimum(counts, MIN_PER_CLASS) - counts * MAX_LABELLED / total).clip(0).sum()
+    common_limit = sampled_up_to(max(MAX_LABELLED - int(added), MAX_LABELLED // 2), total)
+    return np.array([max(common_limit, sampled_up_to(MIN_PER_CLASS, count)) for count in counts.tolist()])
 
 
-def _flags(labels: pa.ChunkedArray, scheme: Scheme) -> np.ndarray:
-    """A row for each label, and a column for each of the scheme's types."""
-    meanings = scheme.label_meanings
-    table = np.array([np.isin(scheme.types, types) for types in meanings.values()])
-    return table[pc.index_in(labels, pa.array(list(meanings))).to_numpy()]
+def _places_in(graph: GraphTables, tile: str) -> np.ndarray:
+    return places_of(graph.nodes(tile, PLACE_COLUMNS))
+
+
+def _placed(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Records of LABEL as records of PLACED_LABEL. `places` are in the order of their nodes."""
+    placed = np.empty(len(labels), PLACED_LABEL)
+    for name in ("node", "label", "source_row", "scorable"):
+        placed[name] = labels[name]
+    placed["place"] = places[np.searchsorted(places["node"], labels["node"])]
+    placed["xy"] = placed["place"]["xy"]
+    return placed
 
 
 def sampled_up_to(wanted: int, count: int) -> int:

@@ -1,5 +1,6 @@
 """The labels that a prediction may look at, looked up by node or by distance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +12,14 @@ FARTHEST = 10_000.0  # metres: stands for the distance to a label where there is
 LABEL_REACH = 500.0  # metres
 MANY_CORRECTIONS = 25
 SEARCHED = 4  # times as many labels as are wanted, where some of the nearest may be hidden
+# From the labels that bear on some rows of the places, and those rows, to an answer for each row.
+Question = Callable[["KnownLabels", np.ndarray | slice], np.ndarray]
 
 
 @dataclass(frozen=True)
 class KnownLabels:
+    """Labels in memory. `sample`, `teaching`, `without`, `around` and `ask` are also those of SpilledLabels."""
+
     places: np.ndarray  # in the order of their nodes
     classes: np.ndarray  # a row of flags for each: its one class, or for a coarse label all that it may be
     sources: np.ndarray  # the row that gave the label: one polygon may label many buildings
@@ -29,8 +34,20 @@ class KnownLabels:
     @cached_property
     def teaching(self) -> "KnownLabels":
         """Those that may bear on other buildings: a few corrections to a survey leave the rest of the map alone."""
-        is_few = 0 < (~self.scorable).sum() < min(MANY_CORRECTIONS, self.scorable.sum())
-        return self.only(self.scorable) if is_few else self
+        return self.only(self.scorable) if are_few_corrections((~self.scorable).sum(), len(self)) else self
+
+    @property
+    def sample(self) -> "KnownLabels":
+        return self
+
+    def without(self, hidden: np.ndarray, block_size: float | None) -> "KnownLabels":
+        return self.only(~hidden)
+
+    def around(self, places: np.ndarray) -> "KnownLabels":
+        return self
+
+    def ask(self, places: np.ndarray, question: Question) -> np.ndarray:
+        return question(self, slice(None))
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -46,6 +63,12 @@ class KnownLabels:
 
     def holds(self, nodes: np.ndarray) -> np.ndarray:
         return self.position_of(nodes) != NO_LABEL
+
+    def classes_of(self, nodes: np.ndarray) -> np.ndarray:
+        """Each node's row of `classes`, or no flags if it has no label."""
+        position, flags = self.position_of(nodes), np.zeros((len(nodes), self.classes.shape[1]), bool)
+        flags[position != NO_LABEL] = self.classes[position[position != NO_LABEL]]
+        return flags
 
     def nearest(self, places: np.ndarray, count: int, exclusion: np.ndarray | float = 0) -> np.ndarray:
         """The positions of the nearest labels that each place may see, filled up with NO_LABEL.
@@ -74,8 +97,9 @@ class KnownLabels:
         return distance.clip(max=FARTHEST), position
 
     def closest_other(self, places: np.ndarray) -> np.ndarray:
-        """For labelled places: the distance to the next label, at most FARTHEST."""
-        return self._tree.query(places["xy"], [2])[0][:, 0].clip(max=FARTHEST)
+        """The distance to the nearest label but the place's own, at most FARTHEST."""
+        first, second = self._tree.query(places["xy"], 2)[0].T
+        return np.where(self.holds(places["node"]), second, first).clip(max=FARTHEST)
 
     def _search(self, xy: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and positions of the nearest within reach, filled up with infinity and the labels' count."""
@@ -88,3 +112,13 @@ class KnownLabels:
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.places["xy"])
+
+
+def are_few_corrections(corrections: int, labels: int) -> bool:
+    return 0 < corrections < min(MANY_CORRECTIONS, labels - corrections)
+
+
+def is_among(values: np.ndarray, sorted_values: np.ndarray) -> np.ndarray:
+    if not len(sorted_values):
+        return np.zeros(len(values), bool)
+    return sorted_values.take(np.searchsorted(sorted_values, values), mode="clip") == values

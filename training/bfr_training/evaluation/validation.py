@@ -20,6 +20,7 @@ from bfr_training.best.adaptation import Adaptation
 from bfr_training.data.city import sampled_up_to
 from bfr_training.data.known_labels import KnownLabels
 from bfr_training.data.predictions import held_out_table
+from bfr_training.data.spilled_labels import label_distances
 from bfr_training.evaluation.calibration import Calibration, Uncalibrated, missing_layers
 
 MIN_SOURCE_ROWS = 10
@@ -52,17 +53,17 @@ class Validation:
                 tables.append(held_out_table(split, own["nodes"], probabilities, own["labels"], self.types))
         return pa.concat_tables(tables)
 
-    def summary(self, label_distances: np.ndarray) -> Summary:
-        """`label_distances` are those of a sample of the buildings that were predicted."""
+    def summary(self, distances: np.ndarray) -> Summary:
+        """`distances` are those to a label, of a sample of the buildings that were predicted."""
         if not self.held_out:
             return {"validation": {}, "fitting_split": None, "held_out": None}
         reports = {split: _report(rows, self.types) for split, rows in self.held_out.items()}
-        fitting = _fitting_split(self.held_out, label_distances)
+        fitting = _fitting_split(self.held_out, distances)
         return {
             "validation": reports,
             "fitting_split": fitting,
             "held_out": reports[fitting],
-            "median_distance_to_label": float(np.median(label_distances)) if len(label_distances) else 0.0,
+            "median_distance_to_label": float(np.median(distances)) if len(distances) else 0.0,
         }
 
 
@@ -76,7 +77,7 @@ def fold_tasks(adaptation: Adaptation) -> dict[str, Callable[[], Arrays]]:
         return {}
     groups = label_groups(known, settings.block_size)
     return {
-        f"{split}-{fold}": partial(_held_out, adaptation, groups, folds, fold, scored)
+        f"{split}-{fold}": partial(_held_out, adaptation, groups, split, folds, fold, scored)
         for split, folds in folds_of(groups, settings.folds, adaptation.seed).items()
         for fold in np.unique(folds[scored]).tolist()
     }
@@ -91,7 +92,7 @@ def pooled_by_split(done: dict[str, Arrays]) -> dict[str, Arrays]:
 def scored_labels(adaptation: Adaptation) -> np.ndarray:
     """Flags the labels that a score may count: scorable, of one class, and in no block that the model knows."""
     city, known, size = adaptation.city, adaptation.city.known, adaptation.settings.block_size
-    scored = known.scorable & (known.classes.sum(axis=1) == 1) & _drawn(known.places["node"], len(known))
+    scored = known.scorable & (known.classes.sum(axis=1) == 1) & _drawn(known.places["node"], len(city.labels))
     if adaptation.pretrained:
         trained_on = adaptation.pretrained.fingerprints
         familiar = np.concatenate(
@@ -128,27 +129,31 @@ def _drawn(nodes: np.ndarray, labels: int) -> np.ndarray:
     return nodes <= sampled_up_to(MAX_LABELS, labels)
 
 
-def _held_out(adaptation: Adaptation, groups: Arrays, folds: np.ndarray, fold: int, scored: np.ndarray) -> Arrays:
+def _held_out(
+    adaptation: Adaptation, groups: Arrays, split: str, folds: np.ndarray, fold: int, scored: np.ndarray
+) -> Arrays:
     """One fold's predictions, beside what two simple rules would say."""
-    known, labelled = adaptation.city.known, adaptation.city.labelled
-    shown, position = known.only(folds != fold), known.position_of(labelled.nodes)
-    hidden = folds[position] == fold
-    drawn = _drawn(labelled.nodes, len(known))
+    labels, known, labelled = adaptation.city.labels, adaptation.city.known, adaptation.city.labelled
+    hidden, drawn = folds == fold, _drawn(labelled.nodes, len(labels))
+    shown = labels.without(hidden, adaptation.settings.block_size if split == "blocks" else None)
     examples = ~hidden & drawn if (~hidden & drawn).any() else ~hidden
-    model = adaptation.model_with(adaptation.fit(shown, examples), shown)
+    model = adaptation.model_with(adaptation.fit(shown, examples), shown.sample)
 
-    asked = hidden & scored[position]
-    buildings, rows = labelled.take(asked), position[asked]
-    distances, closest = shown.closest(buildings.places)
-    return {split: group[rows] for split, group in groups.items()} | {
+    rows = np.flatnonzero(hidden & scored)
+    buildings, commonest = labelled.take(rows), shown.sample.classes.sum(axis=0).argmax()
+
+    def nearest_class(near: KnownLabels, asked: np.ndarray | slice) -> np.ndarray:
+        return np.append(near.classes.argmax(axis=1), commonest)[near.closest(buildings.places[asked])[1]]
+
+    return {name: group[rows] for name, group in groups.items()} | {
         "nodes": buildings.nodes,
         "folds": folds[rows],
         "labels": known.classes[rows].argmax(axis=1),
-        "log_probabilities": adaptation.predict_labelled(model, asked, shown).log_probabilities,
-        "label_distances": distances,
+        "log_probabilities": adaptation.predict_labelled(model, rows, shown).log_probabilities,
+        "label_distances": label_distances(shown, buildings.places),
         "missing_layers": missing_layers(buildings),
-        "commonest_class": np.full(len(rows), shown.classes.sum(axis=0).argmax()),
-        "nearest_label": shown.classes[closest].argmax(axis=1),
+        "commonest_class": np.full(len(rows), commonest),
+        "nearest_label": shown.ask(buildings.places, nearest_class),
     }
 
 

@@ -1,16 +1,22 @@
 """The floors and heights that a city gives, by building."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr_core.contracts.schemas import look_up
 from bfr_core.store.storage import Location
 from bfr_core.storeys import Floors, Heights, Storeys, use_positions
+from bfr_training.data.city import sampled_up_to
+from bfr_training.data.graph_tables import GraphTables, parquet_file
+from bfr_training.data.rows_by_tile import RowsByTile, batches_of
+from bfr_training.data.spill import by_node
 
+MAX_SHOWN = 100_000
 ROW_COLUMNS = ("node", "floors", "height", "area", "duplicate_of", "context")
+ROW = np.dtype([("node", "i8"), ("floors", "f8"), ("height", "f8"), ("area", "f8"), ("twin", "?"), ("context", "?")])
 
 
 class Known(NamedTuple):
@@ -22,29 +28,34 @@ class Known(NamedTuple):
     scorable: np.ndarray  # a building beyond the boundary is not
 
     @classmethod
-    def read(cls, buildings: Location, verdicts: Location | None = None) -> "Known":
-        """From the ingested buildings, with the uses of the verdicts if there are any."""
-        is_known = pc.field("node").is_valid() & (pc.field("floors").is_valid() | pc.field("height").is_valid())
-        known = cls.from_rows(buildings.dataset().to_table(list(ROW_COLUMNS), is_known))
-        has_height = ~np.isnan(known.heights.metres)
-        if verdicts and has_height.any():
-            nodes = pa.chunked_array([known.nodes[has_height]])
-            known.heights.uses[has_height] = use_positions(look_up(verdicts, "node", nodes, "fine_type")["fine_type"])
-        return known
+    def read(cls, buildings: Location) -> "Known":
+        """From the ingested buildings: all of them, or a random sample of about MAX_SHOWN."""
+        last_node = sampled_up_to(MAX_SHOWN, sum(map(len, _known_rows(buildings))))
+        drawn = (rows[rows["node"] <= last_node] for rows in _known_rows(buildings))
+        return cls.from_records(np.concatenate([np.zeros(0, ROW), *drawn]))
 
     @classmethod
     def from_rows(cls, rows: pa.Table) -> "Known":
+        """From a table with the ROW_COLUMNS."""
+        return cls.from_records(_records(rows))
+
+    @classmethod
+    def from_records(cls, rows: np.ndarray) -> "Known":
         """Twins are one building. Where the row that stands for them lacks a value, the greatest of theirs serves."""
-        for name in ("floors", "height"):
-            rows = rows.append_column(f"own_{name}", pc.if_else(rows["duplicate_of"].is_null(), rows[name], None))
-        columns = ("floors", "height", "own_floors", "own_height", "area", "context")
-        rows = rows.group_by("node").aggregate([(name, "max") for name in columns]).sort_by("node")
-        floors, metres = (
-            pc.coalesce(rows[f"own_{name}_max"], rows[f"{name}_max"]).to_numpy() for name in ("floors", "height")
-        )
-        uses = use_positions(pa.nulls(len(rows), pa.string())).copy()
-        heights = Heights(metres, rows["area_max"].to_numpy(), uses)
-        return cls(rows["node"].to_numpy(), floors, heights, ~rows["context_max"].to_numpy())
+        rows = by_node(rows)
+        nodes, first = np.unique(rows["node"], return_index=True)
+
+        def own_or_greatest(values: np.ndarray) -> np.ndarray:
+            own = np.fmax.reduceat(np.where(rows["twin"], np.nan, values), first)
+            return np.where(np.isnan(own), np.fmax.reduceat(values, first), own)
+
+        uses = use_positions(pa.nulls(len(nodes), pa.string())).copy()
+        heights = Heights(own_or_greatest(rows["height"]), np.fmax.reduceat(rows["area"], first), uses)
+        return cls(nodes, own_or_greatest(rows["floors"]), heights, ~np.logical_or.reduceat(rows["context"], first))
+
+    def in_tile(self, tile: str, nodes: np.ndarray) -> "Known":
+        """Those of the tile, whose nodes are given in order."""
+        return self.take(self.positions(nodes)[1])
 
     def take(self, chosen: np.ndarray | slice) -> "Known":
         return Known(self.nodes[chosen], self.floors[chosen], self.heights.take(chosen), self.scorable[chosen])
@@ -67,3 +78,38 @@ class Known(NamedTuple):
     def all_floors(self, floor_height: float) -> Floors:
         """The given floors, else those that the height makes."""
         return self.storeys(floor_height).floors(self.heights).unless_given(self.floors)
+
+
+class KnownByTile:
+    """The known buildings of this process's tiles, which lie on disk, with the uses that the verdicts give them."""
+
+    def __init__(self, buildings: Location, graph: GraphTables, verdicts: Location) -> None:
+        self._rows, self._verdicts = RowsByTile(_known_rows(buildings), ROW, graph.own_nodes(), graph.size), verdicts
+        self.is_empty = not self._rows.rows_read
+
+    def in_tile(self, tile: str, nodes: np.ndarray) -> Known:
+        known = Known.from_records(self._rows[tile])
+        if (has_height := ~np.isnan(known.heights.metres)).any():
+            verdicts = verdicts_in(self._verdicts, tile)
+            rows = pc.index_in(known.nodes[has_height], verdicts["node"].combine_chunks())
+            known.heights.uses[has_height] = use_positions(verdicts["fine_type"].take(rows))
+        return known
+
+
+def verdicts_in(verdicts: Location, tile: str) -> pa.Table:
+    """The tile's `node`, `fine_type` and `confidence`."""
+    with parquet_file(verdicts / f"{tile}.parquet") as parquet:
+        return parquet.read(["node", "fine_type", "confidence"], use_threads=False)
+
+
+def _known_rows(buildings: Location) -> Iterator[np.ndarray]:
+    is_known = pc.field("node").is_valid() & (pc.field("floors").is_valid() | pc.field("height").is_valid())
+    return (_records(pa.table(batch).filter(is_known)) for batch in batches_of(buildings, ROW_COLUMNS))
+
+
+def _records(rows: pa.Table) -> np.ndarray:
+    records = np.empty(len(rows), ROW)
+    for name in ("node", "floors", "height", "area", "context"):
+        records[name] = rows[name].to_numpy()
+    records["twin"] = rows["duplicate_of"].is_valid().to_numpy()
+    return records

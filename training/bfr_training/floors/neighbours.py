@@ -1,5 +1,6 @@
 """The buildings whose floors are shown, and which of them speak for another: the nearest, and the most alike."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +33,26 @@ class Batch(NamedTuple):
 class ShownFloors:
     def __init__(self, buildings: Described, floors: np.ndarray) -> None:
         """The buildings come in random order, since the trend is fitted to the first of them. There may be none."""
+        self._show(buildings, floors)
+        self.trend, self._count = Trend(buildings, self._log_floors), len(floors)
+        self._left_out = self.trend.left_out
+
+    def showing(self, buildings: Described, floors: np.ndarray) -> "ShownFloors":
+        """Other buildings of the city, under the same trend. Both sets must be in the order of their nodes."""
+        fitted, others = self._buildings.footprints.nodes[: len(self._left_out)], copy(self)
+        nodes = buildings.footprints.nodes
+        others._show(buildings, floors)
+        others._left_out = self._left_out[np.searchsorted(fitted, nodes[nodes <= fitted[-1]])]
+        return others
+
+    def _show(self, buildings: Described, floors: np.ndarray) -> None:
         self._buildings, self._log_floors = buildings, np.log(np.maximum(floors, 1)).astype(np.float32)
-        self.trend = Trend(buildings, self._log_floors)
         self._trees = [KDTree(_points(buildings, reach), balanced_tree=False) for reach in REACHES]
 
     def batch(self, targets: Described) -> Batch:
         """None of the targets may be among the shown buildings."""
         count, trend = len(targets.log_floors), self.trend.log_floors(targets)
-        city = np.array([np.log1p(len(self._log_floors)) / 3 - 1, 3 * self.trend.spread - 1.5], np.float32)
+        city = np.array([np.log1p(self._count) / 3 - 1, 3 * self.trend.spread - 1.5], np.float32)
         levels = np.column_stack([targets.log_floors, trend]) - np.float32(USUAL_LOG_FLOORS)
         own = np.hstack([targets.footprints.columns(*OWN), levels, np.tile(city, (count, 1))])
         if not len(self._log_floors):
@@ -66,8 +79,8 @@ class ShownFloors:
 
     def _residuals(self, positions: np.ndarray, buildings: Described) -> np.ndarray:
         """Of shown buildings, each from a trend that has not seen it."""
-        trend, is_fitted = self.trend.log_floors(buildings), positions < len(self.trend.left_out)
-        trend[is_fitted] = self.trend.left_out[positions[is_fitted]]
+        trend, is_fitted = self.trend.log_floors(buildings), positions < len(self._left_out)
+        trend[is_fitted] = self._left_out[positions[is_fitted]]
         return self._log_floors[positions] - trend
 
 

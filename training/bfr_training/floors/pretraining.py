@@ -22,6 +22,7 @@ from bfr_training.floors.model import FloorsModel
 from bfr_training.floors.neighbours import Batch, ShownFloors
 from bfr_training.floors.network import FloorsNetwork
 from bfr_training.floors.prior import Described, Prior
+from bfr_training.pretrain.tree_grower import TreeGrower, tree_grower
 
 FEWEST_CITIES, FEWEST_FLOORS = 3, 5_000
 MAX_PER_CITY = 4_000
@@ -87,13 +88,20 @@ def floors_from_runs(runs: Sequence[StoredRun], settings: Settings) -> Arrays:
 
 def pretrained_floors(cities: Sequence[Teacher], seed: int, effort: float = 1.0) -> FloorsModel:
     """Needs LightGBM, and two cities or more."""
-    rng = np.random.default_rng(seed)
+    with tree_grower() as grower:
+        prior, episodes = _prior_and_episodes(grower, cities, np.random.default_rng(seed), effort)
+    return FloorsModel(prior, _fit_network(episodes, seed, effort))
+
+
+def _prior_and_episodes(
+    grower: TreeGrower, cities: Sequence[Teacher], rng: np.random.Generator, effort: float
+) -> tuple[Prior, list[tuple[Batch, np.ndarray]]]:
     cities = sorted(cities, key=lambda city: -len(city.floors))  # so that every fold gets large ones
     scaling = Prior.without_trees(np.concatenate([city.footprints.inputs for city in cities]))
-    first_guesses = _unseen_priors(cities, [np.log(city.floors) for city in cities], scaling, rng, effort / 2)
+    first_guesses = _unseen_priors(grower, cities, [np.log(city.floors) for city in cities], scaling, rng, effort / 2)
     targets = [_without_levels(city, prior) for city, prior in zip(cities, first_guesses, strict=True)]
     views = []
-    for city, prior in zip(cities, _unseen_priors(cities, targets, scaling, rng, effort), strict=True):
+    for city, prior in zip(cities, _unseen_priors(grower, cities, targets, scaling, rng, effort), strict=True):
         for footprints, share in ((city.footprints, 1 - BARE_SHARE), (_bare(city.footprints), BARE_SHARE)):
             views.append((prior.describe(footprints), city.floors, share * city.weight**1.5))
 
@@ -102,18 +110,22 @@ def pretrained_floors(cities: Sequence[Teacher], seed: int, effort: float = 1.0)
         buildings, floors, _ = views[rng.choice(len(views), p=weights / weights.sum())]
         episodes.append(_episode(buildings, floors, rng))
         examples += len(episodes[-1][1])
-    prior = replace(scaling, trees=_fit_trees(cities, targets, rng, effort))
-    return FloorsModel(prior, _fit_network(episodes, seed, effort))
+    return replace(scaling, trees=_fit_trees(grower, cities, targets, rng, effort)), episodes
 
 
 def _unseen_priors(
-    cities: Sequence[Teacher], targets: Sequence[np.ndarray], scaling: Prior, rng: np.random.Generator, effort: float
+    grower: TreeGrower,
+    cities: Sequence[Teacher],
+    targets: Sequence[np.ndarray],
+    scaling: Prior,
+    rng: np.random.Generator,
+    effort: float,
 ) -> list[Prior]:
     """For each city, a prior whose trees were fitted to the targets of other cities."""
     folds, priors = min(FOLDS, len(cities)), []
     for fold in range(folds):
         others = [number for number in range(len(cities)) if number % folds != fold]
-        trees = _fit_trees([cities[i] for i in others], [targets[i] for i in others], rng, effort)
+        trees = _fit_trees(grower, [cities[i] for i in others], [targets[i] for i in others], rng, effort)
         priors.append(replace(scaling, trees=trees))
     return [priors[number % folds] for number in range(len(cities))]
 
@@ -140,17 +152,19 @@ def _bare(footprints: Footprints) -> Footprints:
 
 
 def _fit_trees(
-    cities: Sequence[Teacher], targets: Sequence[np.ndarray], rng: np.random.Generator, effort: float
+    grower: TreeGrower,
+    cities: Sequence[Teacher],
+    targets: Sequence[np.ndarray],
+    rng: np.random.Generator,
+    effort: float,
 ) -> Arrays:
-    import lightgbm
-
     footprints = Footprints.joined([city.footprints for city in cities])
     is_bare = rng.random(len(footprints.nodes)) < BARE_SHARE
     inputs = np.where(is_bare[:, None], _bare(footprints).inputs, footprints.inputs)
     weights = np.concatenate([np.full(len(city.floors), city.weight / len(city.floors)) for city in cities])
-    examples = lightgbm.Dataset(inputs, np.concatenate(targets), weight=weights / weights.mean())
-    booster = lightgbm.train(TREES | {"seed": int(rng.integers(2**31))}, examples, max(1, round(effort * ROUNDS)))
-    return {"trees": np.array(booster.model_to_string().encode()), "bias": np.zeros(1)}
+    options, rounds = TREES | {"seed": int(rng.integers(2**31))}, max(1, round(effort * ROUNDS))
+    trees = grower.grow(options, rounds, inputs, targets=np.concatenate(targets), weights=weights / weights.mean())
+    return {"trees": trees, "bias": np.zeros(1)}
 
 
 def _episode(buildings: Described, floors: np.ndarray, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:

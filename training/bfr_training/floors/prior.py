@@ -37,10 +37,16 @@ class Prior:
         return cls(present.mean(axis=0).filled(0), np.maximum(present.std(axis=0).filled(1), 0.05), {})
 
     def describe(self, footprints: Footprints) -> Described:
+        return self.standardised(footprints, self.log_floors(footprints))
+
+    def log_floors(self, footprints: Footprints) -> np.ndarray:
         log_floors = np.full(len(footprints.nodes), USUAL_LOG_FLOORS, np.float32)
         for first in range(0, len(log_floors) if self.trees else 0, BUILDINGS_AT_ONCE):
             batch = slice(first, first + BUILDINGS_AT_ONCE)
             log_floors[batch] = self._trees.logits(footprints.inputs[batch])[:, 0]
+        return log_floors
+
+    def standardised(self, footprints: Footprints, log_floors: np.ndarray) -> Described:
         deviations = ((footprints.inputs - self.centre) / self.scale).astype(np.float32)
         deviations[np.isnan(deviations)] = 0
         return Described(footprints._replace(inputs=deviations.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)), log_floors)

@@ -1,5 +1,6 @@
 """Floors that are held out: they calibrate the estimates, and measure their error."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,6 @@ from bfr_core.store.work import Summary
 from bfr_core.storeys import Floors
 from bfr_training.floors.known import Known
 from bfr_training.floors.mixture import Mixture
-from bfr_training.floors.model import FloorsModel
-from bfr_training.floors.neighbours import ShownFloors
 from bfr_training.floors.prior import Described
 
 FOLDS = 5
@@ -64,10 +63,13 @@ class Calibration(NamedTuple):
         return Floors(*(part.double().numpy() for part in (median, low.minimum(median), high.maximum(median), mean)))
 
 
-def hold_out(model: FloorsModel, known: Known, buildings: Described, floor_height: float) -> HeldOut | None:
+def hold_out(
+    predict: Callable[[np.ndarray], Mixture], known: Known, buildings: Described, floor_height: float
+) -> HeldOut | None:
     """Predictions for known buildings, each made with its floors and its height hidden. None if too few are known.
 
-    Floors that come from a height are held out only where hardly any are given.
+    `predict` takes the rising positions of those to hide and predict. Floors that come from a height are held
+    out only where hardly any are given.
     """
     is_given = ~np.isnan(known.floors)
     candidates = np.flatnonzero(is_given & known.scorable)
@@ -78,10 +80,7 @@ def hold_out(model: FloorsModel, known: Known, buildings: Described, floor_heigh
     folds, predictions = list[np.ndarray](), []
     while len(folds) < FOLDS and sum(map(len, folds)) < ENOUGH_HELD_OUT:
         folds.append(candidates[len(folds) :: FOLDS][:MAX_HELD_OUT])
-        is_shown = np.ones(len(is_given), bool)
-        is_shown[folds[-1]] = False
-        shown = ShownFloors(buildings.take(is_shown), known.take(is_shown).all_floors(floor_height).estimate)
-        predictions.append(model.predict(shown, buildings.take(folds[-1])))
+        predictions.append(predict(folds[-1]))
     hidden = np.concatenate(folds)
     floors, xy = known.all_floors(floor_height).estimate[hidden], buildings.footprints.xy[hidden]
     return HeldOut(floors, is_given[hidden], known.heights.areas[hidden], xy, Mixture.joined(predictions))

@@ -10,6 +10,7 @@ from bfr_training.data.graph_tables import GraphTables
 
 LONG_TAILED = ("height", "radius", "rectangle_area", "shape")
 PLAIN = ("compactness", "complexity", "density")
+NODE_COLUMNS = ("node", *LONG_TAILED, *PLAIN, "orientation", *POI_COUNTS.values())
 MAX_DEVIATIONS = 6
 TYPICAL_EDGE = 20.0  # metres
 
@@ -23,7 +24,11 @@ class Encoder:
         # Classes that come from labels alone say nothing about kinds, so then each kind has a flag.
         self.flags = [kinds for kinds in by_class if kinds] or [[kind] for kind in KINDS]
 
-        count, total, squares = np.sum([_moments(_measures(nodes)) for nodes in graph.all_nodes()], axis=0)
+        def moments_in(tile: str) -> tuple[str, np.ndarray]:
+            return tile, _moments(_measures(graph.nodes(tile, ("node", *LONG_TAILED, *PLAIN))))
+
+        moments = dict(graph.from_every_tile(moments_in))
+        count, total, squares = np.sum([moments[tile] for tile in graph.tiles], axis=0)
         self.mean = total / np.maximum(count, 1)
         self.deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - self.mean**2, 1e-4))
         self.measures = len(self.mean) + 2 if footprints else 0  # with the orientation's two

@@ -25,9 +25,8 @@ CHECKPOINT_EVERY = 100  # steps
 LabelledBatch = tuple[Batch, np.ndarray]  # a batch, and its targets' labels
 
 
-def class_weights(labels: np.ndarray, classes: int, power: float) -> np.ndarray:
+def class_weights(counts: np.ndarray, power: float) -> np.ndarray:
     """By class: its count to the minus `power`. Without more weight, the rare classes are never predicted."""
-    counts = np.bincount(labels, minlength=classes)
     return np.where(counts > 0, np.maximum(counts, 1.0) ** -power, 0)
 
 
@@ -46,9 +45,9 @@ def fit(
     # A running average of the weights is steadier than any one step, so a few validation labels can choose well.
     averaged = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(settings.weight_averaging))
     best, replica = deepcopy(model), workers.replicated(model)
-    labels = [patch.labels[patch.with_role(*roles)] for patch in patches]
-    weights = class_weights(np.concatenate(labels), model.classes, settings.class_weight_power)
-    tile_weights = np.array([weights[in_tile].sum() for in_tile in labels])
+    counts = patches.label_counts(*roles)
+    weights = class_weights(counts.sum(axis=0), settings.class_weight_power)
+    tile_weights = counts @ weights
     tile_weights /= tile_weights.sum()
     final = Role.VALIDATION in roles
     validation = None if final else _validation_batch(patches, settings.layers, workers.device)
@@ -60,7 +59,7 @@ def fit(
     for step in range(checkpoint.step + 1, settings.max_steps + 1):
         checkpoint.step = step
         drawn = rng.choice(len(tile_weights), max(settings.tiles_per_step, workers.count), p=tile_weights)
-        batches = [masked_batch(patches.load(i), roles, weights, rng, settings) for i in drawn]
+        batches = [masked_batch(patches.load(patches.labelled_tiles[i]), roles, weights, rng, settings) for i in drawn]
         batch, truth = _on_device(workers.my_part(batches), workers.device)
         batch.features[:, :measures] += settings.feature_noise * torch.randn_like(batch.features[:, :measures])
         loss = cross_entropy(replica.train()(batch), truth)
@@ -105,7 +104,7 @@ def masked_batch(
 
 
 def _validation_batch(patches: Patches, layers: int, device: torch.device) -> tuple[Batch, Tensor] | None:
-    count = sum(len(patch.with_role(Role.VALIDATION)) for patch in patches)
+    count = patches.label_counts(Role.VALIDATION).sum()
     if not count:
         return None
     stride = ceil(count / MAX_VALIDATION)  # one source row may label thousands of buildings

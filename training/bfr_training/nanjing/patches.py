@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr_training.data.graph_tables import GraphTables
-from bfr_training.nanjing.encoding import Encoder
-from bfr_training.nanjing.split import Role, Split
+from bfr_training.data.label_rows import LABEL, LabelTable, label_records
+from bfr_training.data.rows_by_tile import RowsByTile
+from bfr_training.nanjing.encoding import NODE_COLUMNS, Encoder
+from bfr_training.nanjing.split import LABELLED, Role, Split
 
 PATCHES_IN_MEMORY = 64
 
@@ -35,37 +37,83 @@ class Patch(NamedTuple):
 
 
 class Patches:
-    def __init__(self, graph: GraphTables, encoder: Encoder, split: Split, hops: int, scratch: Path) -> None:
-        self._files = [scratch / f"{i}.npz" for i in range(len(graph.tiles))]
+    """Each process builds those of its own tiles. It is sent the others that have labels, for the fit."""
+
+    def __init__(self, encoder: Encoder, labels: LabelTable, split: Split, hops: int, scratch: Path) -> None:
+        graph, self._scratch = encoder.graph, scratch
         self.load = lru_cache(PATCHES_IN_MEMORY)(self._read)
-        for tile, file in zip(graph.tiles, self._files, strict=True):
-            np.savez(file, *_build(graph, tile, encoder, split, hops))
+        for tile in graph.own_tiles:
+            self._write(tile, _unlabelled_patch(encoder, tile, hops))
+        nodes = ((tile, self._read(tile).nodes) for tile in graph.own_tiles)
+        labels_in = RowsByTile(label_records(labels, encoder.scheme.classes), LABEL, nodes, graph.size)
+
+        def with_labels(tile: str) -> tuple[str, Patch | None]:
+            self._write(tile, patch := _labelled_patch(self._read(tile), labels_in[tile], split))
+            return tile, patch if len(patch.with_role(*LABELLED)) else None
+
+        counts, own_tiles, shape = {}, set(graph.own_tiles), (len(Role), len(encoder.scheme.classes))
+        for tile, patch in graph.from_every_tile(with_labels):
+            if patch:
+                counts[tile] = np.zeros(shape, int)
+                np.add.at(counts[tile], (patch.roles[patch.own], patch.labels[patch.own]), 1)
+                if tile not in own_tiles:
+                    self._write(tile, patch)
+        self.labelled_tiles = sorted(counts)
+        self._counts = np.array([counts[tile] for tile in self.labelled_tiles])
 
     def __iter__(self) -> Iterator[Patch]:
-        return map(self.load, range(len(self._files)))
+        """Those of the labelled tiles."""
+        return map(self.load, self.labelled_tiles)
 
-    def _read(self, index: int) -> Patch:
-        with np.load(self._files[index], allow_pickle=False) as arrays:
+    def label_counts(self, *roles: Role) -> np.ndarray:
+        """By labelled tile and class: its own labels with these roles."""
+        return self._counts[:, list(roles)].sum(axis=1)
+
+    def _write(self, tile: str, patch: Patch) -> None:
+        np.savez(self._scratch / f"{tile}.npz", *patch)
+
+    def _read(self, tile: str) -> Patch:
+        with np.load(self._scratch / f"{tile}.npz", allow_pickle=False) as arrays:
             return Patch(*arrays.values())
 
 
-def _build(graph: GraphTables, tile: str, encoder: Encoder, split: Split, hops: int) -> Patch:
-    nodes, edges = graph.around(tile, hops)
+def _unlabelled_patch(encoder: Encoder, tile: str, hops: int) -> Patch:
+    parts, edges = encoder.graph.around(tile, hops, NODE_COLUMNS)
+    nodes = pa.concat_tables(parts)
     keys = nodes["node"].to_numpy()
     source, target = (
         pc.index_in(edges[end], nodes["node"]).to_numpy().astype(np.int64) for end in ("source", "target")
     )
     order = np.lexsort((keys[target], source))
-    labels, roles, source_rows, scorable = split.look_up(keys)
+    no_labels = np.zeros(0)
     return Patch(
         keys,
-        np.isin(keys, graph.nodes(tile)["node"].to_numpy()),
+        np.arange(len(keys)) < len(parts[0]),
         encoder.nodes(nodes),
-        labels,
-        roles,
-        np.unique(source_rows, return_inverse=True)[1],
-        scorable,
+        no_labels,
+        no_labels,
+        no_labels,
+        no_labels,
         np.searchsorted(source[order], np.arange(len(keys) + 1)),
         target[order],
         encoder.edges(edges)[order],
+    )
+
+
+def _labelled_patch(patch: Patch, labels: np.ndarray, split: Split) -> Patch:
+    """`labels` are the records of its nodes. Any other node has class 0, and the first source row."""
+    positions = pc.index_in(labels["node"], pa.array(patch.nodes)).to_numpy()
+
+    def by_node(values: np.ndarray) -> np.ndarray:
+        spread = np.zeros(len(patch.nodes), values.dtype)
+        spread[positions] = values
+        return spread
+
+    source_rows = np.full(len(patch.nodes), split.first_row)
+    source_rows[positions] = labels["source_row"]
+    return patch._replace(
+        labels=by_node(labels["label"].astype(np.int64)),
+        roles=by_node(split.roles_of(labels["source_row"])),
+        source_rows=np.unique(source_rows, return_inverse=True)[1],
+        scorable=by_node(labels["scorable"]),
     )

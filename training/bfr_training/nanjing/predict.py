@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from bfr_training.data.city import sampled_up_to
 from bfr_training.data.predictions import NO_LABEL, held_out_table, prediction_table
 from bfr_training.nanjing.batches import batch_for
 from bfr_training.nanjing.patches import Patch, Patches
@@ -13,6 +14,7 @@ from bfr_training.nanjing.split import Role
 from bfr_training.nanjing.unimp import UniMP
 
 TARGETS_AT_ONCE = 10_000
+MAX_SCORED = 200_000  # one source row may label thousands of buildings
 
 
 @torch.no_grad()
@@ -35,10 +37,10 @@ def predictions(model: UniMP, patch: Patch, classes: Sequence[str]) -> pa.Table:
 
 def held_out(model: UniMP, patches: Patches, classes: Sequence[str]) -> pa.Table:
     """The scorable test labels beside their probabilities, for which no label of a test row is shown."""
-    tables = []
+    tables, last_node = [], sampled_up_to(MAX_SCORED, int(patches.label_counts(Role.TEST).sum()))
     for patch in patches:
         targets, shown = patch.with_role(Role.TEST), patch.has_role(Role.TRAIN, Role.VALIDATION)
-        targets = targets[patch.scorable[targets]]
+        targets = targets[patch.scorable[targets] & (patch.nodes[targets] <= last_node)]
         probabilities = predict(model, patch, targets, shown)
         tables.append(held_out_table("scattered", patch.nodes[targets], probabilities, patch.labels[targets], classes))
     return pa.concat_tables(tables)

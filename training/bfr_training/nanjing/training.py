@@ -11,6 +11,7 @@ from bfr_core.accuracy import assess, confusion_matrix
 from bfr_core.settings import TrainingSettings
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
+from bfr_training.data.label_rows import LabelTable
 from bfr_training.devices import seed_generators
 from bfr_training.nanjing.encoding import Encoder
 from bfr_training.nanjing.fit import fit
@@ -21,30 +22,30 @@ from bfr_training.nanjing.unimp import UniMP
 from bfr_training.workers import Workers
 
 
-def train(encoder: Encoder, labels: pa.Table, settings: TrainingSettings, workers: Workers, out: Location) -> Summary:
+def train(encoder: Encoder, labels: LabelTable, settings: TrainingSettings, workers: Workers, out: Location) -> Summary:
     """Writes the predictions and the held-out table under `out`, and returns the scores and the learning curve."""
     classes, graph = encoder.scheme.classes, encoder.graph
     split = Split.draw(labels, classes, settings)
     seed_generators(workers.device, settings.seed)
 
     with TemporaryDirectory(prefix="bfr-patches-") as scratch:
-        patches = Patches(graph, encoder, split, settings.layers, Path(scratch))
-        first = patches.load(0)
+        patches = Patches(encoder, labels, split, settings.layers, Path(scratch))
+        first = next(iter(patches))
         model = UniMP(first.features.shape[1], first.edge_features.shape[1], len(classes), settings)
         history = fit(model.to(workers.device), patches, (Role.TRAIN,), encoder.measures, settings, workers)
         tested = held_out(model, patches, classes)  # before the test labels train
         # A few dozen validation labels often choose a step at which the rare classes are not yet learnt.
-        if settings.final_steps and (split.roles != Role.TRAIN).any():
+        if settings.final_steps and patches.label_counts(Role.VALIDATION, Role.TEST).any():
             final = replace(settings, max_steps=min(settings.final_steps, settings.max_steps))
             fit(model, patches, LABELLED, encoder.measures, final, workers)
-        for index, tile in workers.my_part(list(enumerate(graph.tiles))):
-            (out / "verdicts" / f"{tile}.parquet").write_table(predictions(model, patches.load(index), classes))
+        for tile in graph.own_tiles:
+            (out / "verdicts" / f"{tile}.parquet").write_table(predictions(model, patches.load(tile), classes))
 
     if workers.rank == 0:
         (out / "held_out.parquet").write_table(tested)
     predicted, true = (pc.index_in(tested[name], pa.array(classes)).to_numpy() for name in ("type", "label"))
     return {
-        "labels": {role.name.lower(): int((split.roles == role).sum()) for role in LABELLED},
+        "labels": {role.name.lower(): int(patches.label_counts(role).sum()) for role in LABELLED},
         "held_out": assess(confusion_matrix(predicted, true, len(classes)), classes) if len(tested) else None,
         **history,
     }

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from bfr_core.store.storage import Arrays
 from bfr_training.best.trees import MAX_LEAVES
 from bfr_training.pretrain.augmentation import clear_inputs, random_drop_masks
 from bfr_training.pretrain.training_set import TrainingSet
+from bfr_training.pretrain.tree_grower import TreeGrower
 
 HYPERPARAMETERS: dict[str, Any] = {
     "extra_trees": True,  # random thresholds travel better between cities than the best ones
@@ -30,10 +30,8 @@ DRAWS_PER_LABEL, MAX_ROWS = 0.7, 200_000
 MIN_ROWS = 2_000
 
 
-def fit_trees(examples: TrainingSet, effort: float, seed: int) -> Arrays:
+def fit_trees(grower: TreeGrower, examples: TrainingSet, effort: float, seed: int) -> Arrays:
     """`trees`, in LightGBM's own text, and the `bias` that they start from."""
-    import lightgbm
-
     rng = np.random.default_rng(seed)
     size = int(np.clip(DRAWS_PER_LABEL * len(examples.weights), MIN_ROWS, MAX_ROWS))
     # Systematic resampling, so that no example comes more often than it must.
@@ -42,14 +40,6 @@ def fit_trees(examples: TrainingSet, effort: float, seed: int) -> Arrays:
     clear_inputs(inputs, random_drop_masks(size, rng))
     bias = np.log((allowed / allowed.sum(axis=1, keepdims=True)).mean(axis=0) + 1e-5)
     start = (bias + examples.offsets[drawn]).astype(np.float32)
-
-    def partial_label_objective(logits: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient and the Hessian of minus the logarithm of the allowed classes' probability."""
-        probabilities = softmax(logits.astype(np.float32).reshape(start.shape) + start, axis=1)
-        posterior = (probabilities + 1e-12) * allowed
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        return probabilities - posterior, probabilities * (1 - probabilities) + 1e-6
-
-    options = HYPERPARAMETERS | {"objective": partial_label_objective, "num_class": len(bias), "seed": seed % 2**31}
-    booster = lightgbm.train(options, lightgbm.Dataset(inputs), max(1, round(effort * ROUNDS)))
-    return {"trees": np.array(booster.model_to_string().encode()), "bias": bias}
+    options = HYPERPARAMETERS | {"num_class": len(bias), "seed": seed % 2**31}
+    trees = grower.grow(options, max(1, round(effort * ROUNDS)), inputs, start=start, allowed=allowed)
+    return {"trees": trees, "bias": bias}

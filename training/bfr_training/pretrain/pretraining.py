@@ -1,6 +1,7 @@
 """A model from several labelled cities."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ from bfr_training.pretrain.augmentation import without_layers
 from bfr_training.pretrain.boosting import fit_trees
 from bfr_training.pretrain.masked_labels import fit_network
 from bfr_training.pretrain.training_set import LabelledCity, TrainingSet
+from bfr_training.pretrain.tree_grower import tree_grower
 
 MIN_CITIES_TO_HOLD_OUT = 4
 SAME_CITY = 0.2  # the share of its labelled footprints that a city has in common with another source's view of it
@@ -38,7 +40,7 @@ def pretrained(
     """The ensemble of all the cities, with its predictions for held-out cities where there are enough of them."""
     labelled, samples, profiles = [], [], []
     for city in cities:
-        labelled.append(LabelledCity(city.labelled, city.known.only(city.known.position_of(city.labelled.nodes))))
+        labelled.append(LabelledCity(city.labelled, city.known))
         samples.append(city.sample.take(np.arange(len(city.sample.nodes))[:SELF_TRAINING_ROWS]))
         profiles.append(profile_of(city))
     footprints = [fingerprints.fingerprints_of(city.buildings) for city in labelled]
@@ -67,12 +69,13 @@ def pretrained(
 def fit_ensemble(
     cities: Sequence[LabelledCity], scheme: Scheme, settings: BestSettings, seed: int, device: torch.device
 ) -> Ensemble:
-    examples = TrainingSet.from_cities(cities, settings.nearest_labels, np.random.default_rng(seed))
-    networks = [
-        fit_network(examples, coarse_groups(scheme), settings, (seed, member), device)
-        for member in range(settings.networks)
-    ]
-    stages = [fit_trees(examples, settings.effort, seed)] if settings.tree_share and has_lightgbm() else []
+    with tree_grower() if settings.tree_share and has_lightgbm() else nullcontext() as grower:
+        examples = TrainingSet.from_cities(cities, settings.nearest_labels, np.random.default_rng(seed))
+        networks = [
+            fit_network(examples, coarse_groups(scheme), settings, (seed, member), device)
+            for member in range(settings.networks)
+        ]
+        stages = [fit_trees(grower, examples, settings.effort, seed)] if grower else []
     return Ensemble(scheme, INPUTS, networks, stages, settings, device)
 
 

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bfr_training.data import rows_by_tile
+from bfr_training.data.buildings import PLACE
+from bfr_training.data.known_labels import FARTHEST, LABEL_REACH, NO_LABEL
+from bfr_training.data.label_rows import LABEL
+from bfr_training.data.rows_by_tile import RowsByTile
+from bfr_training.data.spill import Grid
+from bfr_training.data.spilled_labels import PLACED_LABEL, SpilledLabels, known_labels, label_distances
+from tests.support.graphs import city_of, probabilities_in
+
+MEANINGS = np.eye(4, dtype=bool)
+
+
+@pytest.fixture(scope="module")
+def region():
+    """Places in a labelled town and far around it, the labels of some, and those labels on disk."""
+    rng = np.random.default_rng(0)
+    places = np.zeros(2400, PLACE)
+    places["node"] = np.arange(len(places))
+    places["xy"] = rng.permutation(np.r_[rng.normal(0, 600, (2200, 2)), rng.uniform(-40_000, 40_000, (200, 2))])
+    labels = np.zeros(500, PLACED_LABEL)
+    labels["place"], labels["node"], labels["xy"] = places[:500], places["node"][:500], places["xy"][:500]
+    labels["label"], labels["source_row"] = rng.integers(4, size=500), rng.integers(200, size=500)
+    labels["scorable"] = labels["node"] % 100 > 0
+    grid = Grid(PLACED_LABEL)
+    for part in np.array_split(rng.permutation(labels), 3):
+        grid.add(part)
+    sample = known_labels(labels[:60], MEANINGS)
+    return places, known_labels(labels, MEANINGS), SpilledLabels(grid, MEANINGS, sample, 500, 5)
+
+
+def answers(labels, places):
+    radii = places["node"] % 3 * 60.0
+
+    def question(near, rows):
+        nearest = near.nearest(places[rows], 12, radii[rows])
+        nodes = np.append(near.places["node"], NO_LABEL)[nearest]
+        distances = near.closest(places[rows])[0], near.closest_other(places[rows])
+        return np.column_stack([nodes, *distances, near.classes_of(places["node"][rows])])
+
+    return labels.ask(places, question)
+
+
+def test_they_answer_as_all_the_labels_in_memory_do(region):
+    places, known, spilled = region
+    distances = label_distances(known, places)
+    assert (distances == FARTHEST).any()
+    assert ((distances > 4 * LABEL_REACH) & (distances < FARTHEST)).any()
+    assert np.array_equal(answers(spilled, places), answers(known, places))
+    assert np.array_equal(answers(spilled.teaching, places), answers(known.teaching, places))
+    assert len(spilled.teaching) == len(known.teaching) == 495
+    tile = places[(np.abs(places["xy"] - 1500) < 400).all(axis=1)]
+    assert np.array_equal(answers(spilled.around(tile), tile), answers(known, tile))
+
+
+@pytest.mark.parametrize("block_size", [None, 300])
+def test_a_fold_hides_the_source_rows_and_blocks_of_its_labels(region, block_size):
+    places, known, spilled = region
+    in_fold = spilled.sample.sources % 4 == 0
+    hidden = np.isin(known.sources, spilled.sample.sources[in_fold])
+    if block_size:
+        blocks = pd.Series(map(tuple, known.places["xy"] // block_size))
+        hidden |= blocks.isin(blocks[:60][in_fold]).to_numpy()
+    hidden[:60] = in_fold
+    assert hidden[60:].any()
+    assert np.array_equal(answers(spilled.without(in_fold, block_size), places), answers(known.only(~hidden), places))
+
+
+def test_rows_reach_every_tile_that_has_their_node(monkeypatch):
+    monkeypatch.setattr(rows_by_tile, "NODES_PER_BUCKET", 30)
+    rng, rows = np.random.default_rng(0), np.zeros(300, LABEL)
+    rows["node"], rows["source_row"] = rng.integers(200, size=300), np.arange(300)
+    tiles = {f"x{column}y0": rng.choice(220, 40 * column, replace=False) for column in range(4)}
+    joined = RowsByTile(np.array_split(rows, 4), LABEL, tiles.items(), 220)
+    for tile, nodes in tiles.items():
+        assert np.array_equal(joined[tile], np.sort(rows[np.isin(rows["node"], nodes)], order=["node", "source_row"]))
+
+
+def test_past_the_cap_every_label_wins_and_is_shown_and_the_score_is_fair(town, model, monkeypatch):
+    whole = town.trained(town.labels, "best", model=model, adapt=False)
+    monkeypatch.setattr("bfr_training.data.city.MAX_LABELLED", 100)
+    monkeypatch.setattr("bfr_training.data.city.MIN_PER_CLASS", 10)
+    assert len(city_of(town, town.labels).known) < len(town.labels) / 3
+    applied = town.trained(town.labels, "best", model=model, adapt=False)
+    assert probabilities_in(applied.verdicts) == pytest.approx(probabilities_in(whole.verdicts), abs=1e-5)
+
+    noise = pd.Series(np.random.default_rng(0).permutation(town.labels), town.labels.index)
+    for labels, lowest, highest in ((town.labels, 0.8, 1), (noise, 0, 0.4)):
+        run = town.trained(labels, "best", model=model, best={"folds": 2})
+        assert run.verdicts["type"][labels.index].tolist() == labels.tolist()
+        assert run.summary["labels"]["train"] == len(labels)
+        assert lowest < run.summary["validation"]["scattered"]["accuracy"] < highest
