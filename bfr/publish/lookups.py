@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from bfr.results.batches import rows_by_key
 from bfr_core.store.storage import Location
 
 
@@ -40,25 +40,20 @@ def plain(*names: str) -> dict[str, tuple[str, ...]]:
 
 def scan(lookup: Lookup, *conditions: pc.Expression) -> ds.Scanner:
     """The lookup's own rows and columns, without its joins."""
-    filled = [pc.field(name).is_valid() for name in (lookup.key, *lookup.not_null)]
-    wanted = reduce(operator.and_, [*filled, *(pc.field(name).is_null() for name in lookup.null), *conditions])
-    return lookup.table.dataset().scanner(lookup.selection(pc.field), wanted, batch_readahead=2)
+    return lookup.table.dataset().scanner(lookup.selection(pc.field), _wanted(lookup, *conditions), batch_readahead=2)
 
 
 def joined(rows: pa.Table, lookups: tuple[Lookup, ...]) -> pa.Table:
     """The rows in their order, with the columns that they look up. Each table is scanned once."""
     for lookup in lookups:
-        matches = joined(_matches(lookup, rows[lookup.by or lookup.key]), lookup.joins)
+        keys = rows[lookup.by or lookup.key]
+        matches = rows_by_key(lookup.table, lookup.key, keys, lookup.selection(pc.field), _wanted(lookup))
+        matches = joined(matches, lookup.joins)
         for name in matches.drop_columns(lookup.key).column_names:
             rows = rows.append_column(lookup.prefix + name, matches[name])
     return rows
 
 
-def _matches(lookup: Lookup, keys: pa.ChunkedArray) -> pa.Table:
-    """A row for each of the keys. The table's other rows are not kept."""
-    # A filter in the scan would hash the keys again for each file.
-    wanted, scanner = pd.Index(keys.drop_null().to_numpy()).unique(), scan(lookup)
-    batches = scanner.to_batches() if len(wanted) else ()
-    kept = [batch.filter(wanted.get_indexer(batch[lookup.key].to_numpy()) >= 0) for batch in batches]
-    matches = pa.Table.from_batches(kept, scanner.projected_schema)
-    return matches.take(pc.index_in(keys, matches[lookup.key]))
+def _wanted(lookup: Lookup, *conditions: pc.Expression) -> pc.Expression:
+    filled = [pc.field(name).is_valid() for name in (lookup.key, *lookup.not_null)]
+    return reduce(operator.and_, [*filled, *(pc.field(name).is_null() for name in lookup.null), *conditions])

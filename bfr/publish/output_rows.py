@@ -59,6 +59,8 @@ class Output:
     def _by_file(self, batches: Iterable[pa.Table]) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Each given file that the rows come from, with those rows."""
         for rows in batches:
+            if not len(rows):  # a table without rows keeps its columns
+                yield self.given[0].read_table(), rows
             numbers = np.searchsorted(self.first_rows, rows["row"].to_numpy(), side="right") - 1
             for number, start, count in zip(*np.unique(numbers, return_index=True, return_counts=True), strict=True):
                 yield self.given[number].read_table(), rows.slice(start, count)

@@ -79,7 +79,8 @@ def _joined_batches(needs: Lookup) -> Iterator[pa.Table]:
     """The joined rows, in the order of `row`."""
     numbers = np.sort(scan(Lookup(needs.table, "row", {}, null=needs.null)).to_table()["row"].to_numpy())
     for batch in np.array_split(numbers, len(numbers) // BATCH_ROWS + 1):
-        rows = scan(needs, pc.field("row") >= batch[0], pc.field("row") <= batch[-1]).to_table()
+        first, last = batch[[0, -1]] if len(batch) else (0, 0)
+        rows = scan(needs, pc.field("row") >= first, pc.field("row") <= last).to_table()
         yield joined(rows.sort_by("row"), needs.joins)
 
 

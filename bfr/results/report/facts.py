@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr.publish.lookups import Lookup, joined, plain
+from bfr.results.batches import rows_by_key
 from bfr.results.report.packing import MISSING, Packed, pack_categories, pack_integers
 from bfr.results.report.wording import is_by_best_model
 from bfr.results.totals import NO_TYPE
@@ -58,7 +58,7 @@ def pack_reasons(run: StoredRun, nodes: pa.ChunkedArray) -> Packed | None:
     verdicts = run.stage_table("train", "verdicts")
     if not verdicts or "reasons" not in verdicts.dataset().schema.names:
         return None
-    lists = joined(pa.table({"node": nodes}), (Lookup(verdicts, "node", plain("reasons")),))["reasons"]
+    lists = rows_by_key(verdicts, "node", nodes, ["reasons"])["reasons"]
     reasons = pc.list_flatten(lists)
     return {
         "phrases": EVIDENCE_PHRASES,

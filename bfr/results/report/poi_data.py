@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr.publish.lookups import Lookup, joined, plain, scan
+from bfr.publish.lookups import Lookup, plain, scan
+from bfr.results.batches import rows_by_key
 from bfr.results.report.names import shows_names
 from bfr.results.report.packing import (
     MISSING,
@@ -33,15 +34,16 @@ def poi_data(
 ) -> Packed | None:
     """As many POIs as fit in `room` bytes: landmarks first, then those in buildings. None if the run has none."""
     cleaned, typed = run.stage_table("ingest", "pois"), run.stage_table("pois", "pois")
-    if not cleaned or not typed:
+    if not cleaned or not typed or not run.record["rows"]["pois"]["used"]:
         return None
     pairs = run.stage_table("graph", "poi_buildings") or run.stage_table("rules", "poi_buildings")
     names, total = ["name"] if shows_names(run.record, "pois") else [], run.record["rows"]["pois"]["used"]
     used = Lookup(cleaned, "key", plain("anchor", "x", "y", *names), null=("reason",))
-    rows = joined(scan(used, _thinning(used, total)).to_table(), (Lookup(typed, "key", plain("kind")),))
+    rows = scan(used, _thinning(used, total)).to_table()
+    kinds = rows_by_key(typed, "key", rows["key"], ["kind"])["kind"]
     x, y = np.rint(to_map(np.column_stack([rows["x"], rows["y"]])) / POI_STEP).astype(np.int64).T
-    is_landmark, buildings = rows["anchor"].is_valid().to_numpy(), _buildings_of(pairs, rows, nodes)
-    columns = {"x": x, "y": y, "kind": rows["kind"], "is_landmark": is_landmark, "building": buildings}
+    is_landmark, buildings = rows["anchor"].is_valid().to_numpy(), _buildings_of(pairs, rows["key"], nodes)
+    columns = {"x": x, "y": y, "kind": kinds, "is_landmark": is_landmark, "building": buildings}
     pois = pa.table(columns | {name: rows[name] for name in names}).combine_chunks()
 
     # Keys are hashes. They settle ties whatever the rows' order, and thin out every district alike.
@@ -75,11 +77,11 @@ def _thinning(pois: Lookup, total: int) -> pc.Expression:
     return (is_landmark & some(kept, landmarks)) | (~is_landmark & some(MAX_POIS - kept, total - landmarks))
 
 
-def _buildings_of(pairs: Location | None, pois: pa.Table, nodes: pa.ChunkedArray) -> np.ndarray:
+def _buildings_of(pairs: Location | None, keys: pa.ChunkedArray, nodes: pa.ChunkedArray) -> np.ndarray:
     """For each POI, the position among `nodes` of the building that it went to, or MISSING."""
     if not pairs:
-        return np.full(len(pois), MISSING)
-    went = joined(pois, (Lookup(pairs, "key", plain("node")),))
+        return np.full(len(keys), MISSING)
+    went = rows_by_key(pairs, "key", keys, ["node"])
     return pc.index_in(went["node"], nodes).fill_null(MISSING).to_numpy()
 
 

@@ -179,6 +179,18 @@ def test_spark_reads_a_folder(both_ways, spark):
     assert sorted(ids) == sorted(pd.read_parquet(f"{small}/pois.parquet")["id"])
 
 
+def test_a_table_without_rows_keeps_its_columns(stages):
+    columns = pq.read_schema(f"{published(stages, 'best')[0]}/pois.parquet")
+    (stages.ingest / "pois").delete()
+    (stages.ingest / "pois" / "0.parquet").write_table(pa.table(POIS.assign(reason="outside the boundary")))
+    summary = stages.ingest.summary
+    summary["rows"]["pois"]["used"] = 0
+    stages.ingest.finish(summary)
+    out, results = published(stages, "best")
+    assert pq.read_table(f"{out}/pois.parquet").equals(columns.empty_table())
+    assert results["pois"]["type"] == {}
+
+
 def test_a_table_that_lost_a_row_is_refused(stages):
     (stages.ingest / "buildings" / "1.parquet").delete()
     with pytest.raises(RunFailure, match=f"rows of {len(KEPT)}"):
