@@ -65,7 +65,7 @@ def explained(spark: SparkSession) -> Iterator[None]:
 
 def _line_with(pattern: str, said: str) -> str | None:
     """The end of the first line that has it."""
-    lines = (line.strip().rstrip(".")[-300:] for line in said.splitlines() if re.search(pattern, line))
+    lines = (line.strip(":. \t")[-300:] for line in said.splitlines() if re.search(pattern, line))
     return next(lines, None)
 
 
