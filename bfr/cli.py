@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bfr_core.process.program import BAD_INPUT, run_program, status_of
+from bfr_core.process.program import run_program, status_of
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,12 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def job(command: str) -> int:
     """The exit status of one command as a script. It ends with spark-submit, which passes no signal on."""
     parent = os.getppid() if "PYSPARK_GATEWAY_PORT" in os.environ else None
-    status = run_program(lambda: _act([command, *sys.argv[1:]]), parent=parent)
-    if status == BAD_INPUT and "SPARK_YARN_STAGING_DIR" in os.environ:  # it may have come before the session
-        from bfr_spark.platform.yarn import register_with_yarn
-
-        register_with_yarn({})
-    return status
+    return run_program(lambda: _act([command, *sys.argv[1:]]), parent=parent)
 
 
 def _act(words: Sequence[str]) -> None:
