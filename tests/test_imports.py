@@ -34,6 +34,10 @@ def test_imports_point_one_way(package):
     [
         ("bfr_training.job", ["pyspark", "sedona", "shapely", "pyproj", "pydantic", "geopandas", "lightgbm"]),
         ("bfr.pipeline.order", ["torch", "torch_geometric"]),
+        (  # what executors load
+            "bfr.inputs.layer, bfr.inputs.formats.parquet, bfr.labels.on_spark, bfr.publish.output_tables",
+            ["pydantic", "jinja2", "matplotlib", "osmium", "PIL", "sedona", "torch"],
+        ),
     ],
 )
 def test_each_half_loads_without_the_others_libraries(module, absent):

@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import IO, Any
@@ -52,14 +52,15 @@ def plain_file(name: str, file: Location, ending: str, scratch: Location) -> Loc
     """The content under that ending, alone in a new folder: a link to the file, or a decompressed copy."""
     target = Path(mkdtemp(dir=scratch.path), f"content{ending}")
     if without_compression(file.name) == file.name:
-        target.symlink_to(file.path)
-        return file.at(str(target))
+        with suppress(OSError):  # on Windows a link takes a privilege
+            target.symlink_to(file.path)
+            return file.at(target.as_posix())
     with target.open("wb") as copy:
         for block in _blocks(name, file):
             if copy.tell() + len(block) > limits.MAX_UNPACKED_BYTES:
                 raise InputError(f"{name} unpacks to more than the limit, {limits.MAX_UNPACKED_BYTES / 1e9:,g} GB.")
             copy.write(block)
-    return file.at(str(target))
+    return file.at(target.as_posix())
 
 
 def _blocks(name: str, file: Location) -> Iterator[bytes]:

@@ -22,7 +22,7 @@ from bfr.inputs.formats.kml import open_kml
 from bfr.inputs.formats.parquet import MAGIC, open_parquet
 from bfr.inputs.formats.source import Source
 from bfr.inputs.formats.workbook import open_workbook
-from bfr_core.errors import InputError, raise_if_transient
+from bfr_core.errors import InputError, cause_of, raise_if_transient
 from bfr_core.settings import LayerSettings
 from bfr_core.store.storage import Location
 
@@ -152,4 +152,4 @@ def readable(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise_if_transient(error, path)
-        raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+        raise InputError(f"{path} cannot be read: {' '.join(cause_of(error).split()).rstrip('.')}.") from None
