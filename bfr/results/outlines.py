@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
-from bfr.results.batches import BATCH_ROWS as BATCH_ROWS
 from bfr.results.batches import schema_of, table_batches
 from bfr.results.chinese_datums import DATUM_COLUMN, crs_in_datum
 from bfr_core.errors import InputError

@@ -28,7 +28,7 @@ from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
 
 ENDINGS = (*FORMATS, ".csv", ".png")
-MAX_SHAPEFILE_ROWS = 10_000_000  # by then its table is three times the 2 GB that many programs read
+MAX_SHAPEFILE_ROWS = 10_000_000  # by then its table is far past the 2 GB that many programs read
 MAX_INDEXED_ROWS = 10_000_000  # of a FlatGeobuf, whose spatial index GDAL builds in memory
 
 

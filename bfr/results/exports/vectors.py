@@ -34,7 +34,7 @@ SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 CELL_LENGTH = 32_767  # Excel spills a longer text into the next row
 # GDAL's own limits on a tile would drop buildings without a word.
 TILES = {"MINZOOM": 12, "MAXZOOM": 15, "EXTENT": 8192, "MAX_SIZE": 2**30, "MAX_FEATURES": 2**30}
-# GDAL builds a GeoPackage's index in up to a tenth of the machine's memory. Past this many bytes it goes on on disk.
+# GDAL builds a GeoPackage's index in up to a tenth of the machine's memory. Past these bytes it works on disk.
 INDEX_MEMORY = {"OGR_GPKG_MAX_RAM_USAGE_RTREE": str(200 * 10**6)}
 
 
