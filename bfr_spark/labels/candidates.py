@@ -5,7 +5,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bfr_spark.spatial.frames import shape
+from bfr_spark.spatial.joins import footprints_near_labels
 
 
 def with_links(marks: DataFrame, buildings: DataFrame, *, own: bool, others: bool, places: bool) -> DataFrame:
@@ -37,12 +37,9 @@ def with_links(marks: DataFrame, buildings: DataFrame, *, own: bool, others: boo
 
 def footprints_near(marks: DataFrame, buildings: DataFrame, reach: float) -> DataFrame:
     """`at`, with the `node`, `building_id`, `area` and `outline` of each footprint within reach of that mark."""
-    places = marks.select("at", F.expr("ST_GeomFromWKB(shape)").alias("place"))
-    footprints = buildings.filter(_takes_part()).select(
-        "node", F.col("id").alias("building_id"), "area", F.col("geometry").alias("outline"), shape().alias("footprint")
-    )
-    pairs = footprints.join(places, F.expr(f"ST_DWithin(place, footprint, {reach}D)"), "inner")
-    return pairs.drop("place", "footprint")
+    footprints = buildings.filter(_takes_part()).select("node", F.col("id").alias("building_id"), "area", "geometry")
+    pairs = footprints_near_labels(footprints, marks.select("at", F.col("shape").alias("geometry")), reach)
+    return pairs.withColumnRenamed("geometry", "outline")
 
 
 def context_nodes(buildings: DataFrame) -> DataFrame:

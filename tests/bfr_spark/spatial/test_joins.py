@@ -4,7 +4,7 @@ import pytest
 
 from bfr_core.settings import Settings
 from bfr_spark.graph.gathering import rows_by_window
-from bfr_spark.spatial.joins import pois_in_units, pois_near_footprints
+from bfr_spark.spatial.joins import footprints_near_labels, pois_in_units, pois_near_footprints
 
 PLACE = "key long, x double, y double, name string, kind string, anchor string"
 SHAPE = "geometry binary, west double, south double, east double, north double"
@@ -15,6 +15,7 @@ STEPS = {
         shapes, points, None, None, Settings(method="nanjing")
     ),
     "pois to road units": lambda points, shapes: pois_in_units(points, shapes.selectExpr("key as unit", "geometry")),
+    "labels to footprints": lambda _, shapes: footprints_near_labels(shapes, shapes.select("geometry"), 10),
     "pois to buffers": lambda points, shapes: pois_near_footprints(points, shapes.select("radius", "geometry")),
 }
 
