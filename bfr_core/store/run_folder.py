@@ -93,7 +93,7 @@ class RunFolder:
     def stages_in_use(self) -> list[str]:
         """The folders in `work/` of the standing result, and of a graph beside it."""
         records = [standing, *self.graphs_beside(standing)] if (standing := self.record) else []
-        return [stage for record in records for stage in record["stages"]]
+        return [stage for record in records for stage in record.get("stages", ())]
 
     def confirm(self, fingerprint: str) -> Record | None:
         """The standing record, if it is the finished and undamaged result of a run with this fingerprint.

@@ -15,6 +15,7 @@ from bfr_core.contracts.training_job import TrainingJob
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage
 from bfr_core.taxonomy.schemes import FOUR
+from bfr_training.job import run_job
 from tests.support.paths import FIXTURES
 
 NODES = "graph/nodes/tile=x334y2836/part-0.parquet"
@@ -102,10 +103,11 @@ def test_the_trainer_refuses_a_graph_that_lost_a_part(run):
         TrainingJob.load(work)
 
 
-def test_the_trainer_refuses_a_cut_part_in_a_stage_that_lists_no_contents(run):
-    truncate(next(run.glob("work/graph-*/nodes/*/*.parquet")))
+@pytest.mark.parametrize("which", [min, max])
+def test_the_trainer_refuses_a_cut_part_in_a_stage_that_lists_no_contents(run, which):
+    truncate(which(run.glob("work/graph-*/nodes/*/*.parquet")))
     with pytest.raises(bfr.InputError, match=r"graph-\w+ is damaged"):
-        TrainingJob.load(Location.of(str(run / "work")))
+        run_job(TrainingJob.load(Location.of(str(run / "work"))))
 
 
 def test_a_model_with_any_wrong_byte_is_refused_or_unharmed(tmp_path):

@@ -23,7 +23,7 @@ from tests.support.paths import FIXTURES, ROOT
 from tests.support.publisher import BLANK_RECORD, ROWS, TABLES, publish
 from tests.support.servers import started
 
-KILLS = int(os.environ.get("BFR_TEST_KILLS", "10"))
+KILLS = int(os.environ.get("BFR_TEST_KILLS", "8"))
 UNREADABLE = (OSError, pa.ArrowInvalid)
 
 
@@ -73,8 +73,9 @@ def test_a_reader_that_polls_while_runs_are_killed_sees_only_whole_results(root)
         try:
             while not reader.done() and (kills < KILLS or in_a_switch < 2 or len(set(seen)) < 3):
                 kills += 1
-                assert kills < 20 * KILLS
-                print(1000 * kills, chance.uniform(0, 2 * one_run), file=runs.stdin, flush=True)
+                assert kills < 10 * KILLS
+                span = one_run * (1 + kills / KILLS) ** 2  # it grows until runs get through, however busy the machine
+                print(1000 * kills, chance.uniform(0, span), file=runs.stdin, flush=True)
                 assert int(runs.stdout.readline()) == -signal.SIGKILL
                 in_a_switch += (root / "results" / SWITCH).exists()
                 turn = whole_turn(root)

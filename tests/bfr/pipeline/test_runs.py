@@ -246,7 +246,7 @@ def test_new_pois_clean_no_other_layer_and_give_what_a_first_run_gives(town, tmp
     first = bfr.run(**options | {"out": tmp_path / "first"})
 
     cleaned, run_ingest = [], handover.run_ingest
-    monkeypatch.setattr(handover, "run_ingest", lambda *given: cleaned.extend(given[3]) or run_ingest(*given))
+    monkeypatch.setattr(handover, "run_ingest", lambda *given: cleaned.extend(given[2]) or run_ingest(*given))
     again = bfr.run(**options | {"out": tmp_path / "again"})
     assert cleaned == ["pois"]
     assert (again.record["rows"], again.record["stages"]) == (first.record["rows"], first.record["stages"])
@@ -332,7 +332,7 @@ def test_repeats_and_faults_are_all_accounted_for(tmp_path):
 
 def test_rows_keep_their_order_across_batches_and_get_ids_if_they_lack_them(tmp_path, monkeypatch):
     monkeypatch.setattr("bfr.inputs.formats.row_groups.BATCH_ROWS", 3)
-    monkeypatch.setattr("bfr_core.contracts.schemas.FEWEST_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr("bfr.publish.output_tables.BATCH_ROWS", 20)
     shapes = [block(20 * i, 0) if i % 7 else None for i in range(60)]
     given = layer(shapes, "b", n=range(60)).assign(id=["x", None] * 30).rename_geometry("outline")
     given.to_parquet(tmp_path / "b.parquet", geometry_encoding="geoarrow")
