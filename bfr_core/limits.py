@@ -5,6 +5,7 @@ MAX_FOOTPRINT_SPAN = 10_000  # metres
 MAX_FOOTPRINT_VERTICES = 20_000
 MAX_VERTICES = 2_000_000  # in any other geometry
 MAX_NAME_LENGTH = 1_000  # characters
+MAX_LAYER_ROWS = 500_000_000  # that are to be read from Parquet
 MAX_CLASSES = 200
 MAX_UNPACKED_BYTES = 20 * 10**9  # of one archive with those inside it, or of one compressed file
 MAX_ARCHIVE_DEPTH = 4  # archives inside archives

@@ -20,7 +20,7 @@ from bfr_spark.platform.session import with_sedona
 from bfr_spark.pois.stage import type_pois
 from bfr_spark.rules.stage import apply_rules
 from bfr_spark.spatial.frames import Keep, shape
-from bfr_spark.user_frames import parsed, selected
+from bfr_spark.user_frames import meanings_in, parsed, selected
 
 
 class City:
@@ -55,7 +55,8 @@ class City:
         for name, rows in given.items():
             raw = parsed(rows, name, self.settings.height_unit or "m")
             placing = Placing(coordinates[name], self.projection)
-            self._rows[name] = keep(ingest_layer(name, raw, placing, self.settings.graph.floor_height, keep))
+            meanings, floor_height = meanings_in(raw, name), self.settings.graph.floor_height
+            self._rows[name] = keep(ingest_layer(name, raw, placing, floor_height, keep, meanings))
 
     def rejected(self) -> DataFrame:
         """`layer`, `id` and `reason` of each row that cannot be used."""

@@ -13,6 +13,7 @@ from bfr_core.parsing.records import category_text, primary_text
 from bfr_core.parsing.sizes import as_floors, as_heights, possible
 from bfr_core.parsing.status import RULES, ruled_out
 from bfr_core.taxonomy.categories import read_categories
+from bfr_core.taxonomy.categories.meanings import Meanings
 from bfr_core.taxonomy.kinds import UNKNOWN
 
 ROLES = {  # with the type that each has once it is parsed
@@ -37,7 +38,7 @@ def selected(rows: DataFrame, layer: str) -> DataFrame:
 
 
 def parsed(rows: DataFrame, layer: str, height_unit: str) -> DataFrame:
-    """The `selected` rows with every role, the `reason` of those ruled out, and a category's `kind` and `anchor`."""
+    """The `selected` rows with every role, and the `reason` of those ruled out."""
 
     def parse_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -49,7 +50,7 @@ def parsed(rows: DataFrame, layer: str, height_unit: str) -> DataFrame:
 
     types = {"row": "long", "geometry": "binary", "reason": "string", **ROLES[layer]}
     rows = rows.mapInArrow(parse_batches, ", ".join(f"{name} {spark_type}" for name, spark_type in types.items()))
-    return _with_kinds(rows, layer) if "category" in types else rows
+    return rows.withColumn("vocabulary", F.lit(0)) if "category" in types else rows
 
 
 def _parsed_cells(cells: pa.ChunkedArray, role: str, height_unit: str) -> pa.ChunkedArray | pa.Array:
@@ -59,13 +60,14 @@ def _parsed_cells(cells: pa.ChunkedArray, role: str, height_unit: str) -> pa.Chu
     return {"id": as_id, "name": primary_text, "category": category_text}[role](cells)
 
 
-def _with_kinds(rows: DataFrame, layer: str) -> DataFrame:
+def meanings_in(rows: DataFrame, layer: str) -> Meanings:
+    """What the categories of the `parsed` rows mean. Raises InputError if most are unknown."""
+    if "category" not in rows.columns:
+        return {}
     in_use = rows.filter(F.col("reason").isNull())
     counts = {row[0]: row[1] for row in in_use.groupBy("category").count().dropna().collect()}
     readings = read_categories(counts, layer)
     unknown = [category for category, reading in readings.items() if reading.kind == UNKNOWN]
     if 2 * sum(counts[category] for category in unknown) > sum(counts.values()):
         raise InputError(f"Most of the {layer} have a category that no table knows, such as {listed(unknown)}.")
-    table = [(category, reading.kind, reading.anchor) for category, reading in readings.items()]
-    meanings = rows.sparkSession.createDataFrame(table, "category string, kind string, anchor string")
-    return rows.join(F.broadcast(meanings), "category", "left")
+    return {0: readings}

@@ -1,6 +1,7 @@
 """`--overture`: the layers of a release, by the folders in which Overture publishes them."""
 
 from dataclasses import replace
+from typing import Any
 
 from bfr.inputs.formats.files import readable
 from bfr_core.errors import InputError
@@ -32,5 +33,7 @@ def with_overture(settings: Settings) -> Settings:
             "Give the folder that is named for the release's date."
         )
     layers = {name: getattr(settings, name) or LayerSettings() for name in folders}
-    filled = {name: replace(layer, path=(str(folders[name]),)) for name, layer in layers.items() if not layer.path}
+    filled: dict[str, Any] = {
+        name: replace(layer, path=(str(folders[name]),)) for name, layer in layers.items() if not layer.path
+    }
     return replace(settings, **filled)

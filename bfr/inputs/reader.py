@@ -7,23 +7,23 @@ from tempfile import TemporaryDirectory
 
 import shapely
 
+from bfr.inputs import user_tables as tables
 from bfr.inputs.boundary import box_source
 from bfr.inputs.checks import findings
 from bfr.inputs.digests import Digests
 from bfr.inputs.formats.files import expand, open_sources
 from bfr.inputs.formats.osm import Extract
 from bfr.inputs.formats.source import Source
-from bfr.inputs.layer import Layer, NothingNear, StartExecutors, origin_of
+from bfr.inputs.layer import Executors, Layer, NothingNear, StartExecutors, origin_of
 from bfr.inputs.parsing.columns import NONE, is_usual_name
 from bfr.inputs.read_back import read_back
 from bfr.inputs.window import is_far_from_all, near_boundary
 from bfr.results.sheets import is_own_sheet
 from bfr_core.errors import InputError
+from bfr_core.limits import MAX_LAYER_ROWS
 from bfr_core.parsing.headers import plain
 from bfr_core.settings import BOX, LayerSettings, Settings
 from bfr_core.store.storage import Location
-
-MAX_LAYER_ROWS = 500_000_000
 
 
 @dataclass
@@ -96,15 +96,7 @@ class Reader:
 
     def _read(self, name: str, sources: list[Source], given: LayerSettings, paths: list[str]) -> Layer:
         self.spools += 1
-        if (rows := _parquet_rows(sources)) > MAX_LAYER_ROWS:
-            raise InputError(
-                f"{origin_of(sources)} has {rows:,} rows to read, and the limit is {MAX_LAYER_ROWS:,}. "
-                "Take a part at a time with --boundary."
-            )
-        executors = None
-        if self.start_executors and rows > self.settings.driver_rows:
-            tables = [source.row_groups for source in sources if source.row_groups and source.row_groups.groups]
-            executors = self.start_executors(rows, {tables[0].groups[0].file, tables[-1].groups[-1].file})
+        executors = self._executors_for(sources)
         from_files = name == "buildings" and bool(given.path)  # an extract's unit is known
         layer = Layer(
             name,
@@ -128,6 +120,18 @@ class Reader:
         known["partitions"] += [file.partition for file in files]
         known["readings"].append(layer.reading)
         return layer
+
+    def _executors_for(self, sources: list[Source]) -> Executors | None:
+        """None if the driver is to read them."""
+        if (rows := _parquet_rows(sources)) > MAX_LAYER_ROWS:
+            raise InputError(
+                f"{origin_of(sources)} has {rows:,} rows to read, and the limit is {MAX_LAYER_ROWS:,}. "
+                "Take a part at a time with --boundary."
+            )
+        if not self.start_executors or rows <= self.settings.driver_rows:
+            return None
+        groups = [group for source in sources if source.row_groups for group in source.row_groups.groups]
+        return self.start_executors(rows, {groups[0].file, groups[-1].file})
 
 
 def _parquet_rows(sources: list[Source]) -> int:

@@ -28,7 +28,7 @@ CONTENT = {  # what a row's key is made of, beside its id
 
 
 def ingest_layer(
-    layer: str, rows: DataFrame, placing: Placing, floor_height: float, keep: Keep, meanings: Meanings | None = None
+    layer: str, rows: DataFrame, placing: Placing, floor_height: float, keep: Keep, meanings: Meanings
 ) -> DataFrame:
     """`meanings` give the rows their `kind` and `anchor`, by their `vocabulary` and `category`."""
     keyed = _keyed(_cleaned(layer, rows, placing, meanings), *CONTENT[layer])
@@ -61,14 +61,14 @@ def _with_hosts(buildings: DataFrame, floor_height: float, keep: Keep) -> DataFr
     return marked.withColumns({"node": node, "floor_count": floor_count(floor_height)})
 
 
-def _cleaned(layer: str, rows: DataFrame, placing: Placing, meanings: Meanings | None) -> DataFrame:
+def _cleaned(layer: str, rows: DataFrame, placing: Placing, meanings: Meanings) -> DataFrame:
     kept = {name: kind for name, kind in rows.dtypes if name not in ("geometry", "reason", "vocabulary")}
     kept |= dict.fromkeys(("kind", "anchor"), "string") if "vocabulary" in rows.columns else {}
     measures = ("x", "y") if layer == "pois" else ("x", "y", "area", *SHAPE_BOUNDS)
 
     def clean_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            table = with_kinds(pa.table(batch), meanings or {})
+            table = with_kinds(pa.table(batch), meanings)
             shapes, reasons, context = clean_layer(layer, table, placing)
             columns = {name: table[name] for name in kept} | {
                 "reason": pa.array(reasons, pa.string()),

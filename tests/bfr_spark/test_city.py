@@ -3,10 +3,12 @@
 import pyarrow as pa
 import pytest
 import shapely
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from bfr_core.settings import Settings
+from bfr_core.taxonomy.categories.meanings import with_kinds
 from bfr_spark.city import City
-from bfr_spark.user_frames import parsed, selected
+from bfr_spark.user_frames import meanings_in, parsed, selected
 from tests.support.surveys import read
 from tests.support.towns import CRS, block, layer
 
@@ -51,8 +53,10 @@ def test_a_frame_is_read_as_its_file_is(spark, tmp_path, name, columns, expected
     file = tmp_path / "layer.parquet"
     frame = saved(spark, layer(BLOCKS if name == "buildings" else POINTS, "x", **columns), file)
     from_file = pa.table(read(name, file).drop(columns=["geometry", "row"]))
-    from_frame = parsed(selected(frame, name), name, "m").sort("row").select(from_file.column_names).collect()
-    assert [row.asDict() for row in from_frame] == from_file.to_pylist()
+    rows = parsed(selected(frame, name), name, "m").sort("row")
+    cells = pa.Table.from_pylist([row.asDict() for row in rows.collect()], to_arrow_schema(rows.schema))
+    from_frame = with_kinds(cells, meanings_in(rows, name)).select(from_file.column_names).to_pylist()
+    assert from_frame == from_file.to_pylist()
     for column, values in expected.items():
         assert [row[column] for row in from_frame][: len(values)] == pytest.approx(values)
 

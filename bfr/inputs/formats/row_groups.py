@@ -108,8 +108,8 @@ def groups_in(file: Location, footer: pq.FileMetaData, covering: Covering | None
     covering = None if -1 in columns else covering  # a program may drop the column and keep its description
     for number in range(footer.num_row_groups):
         group, box = footer.row_group(number), np.full(4, np.nan)
-        statistics = [group.column(column).statistics for column in columns] if covering else [None]
-        if all(side is not None and side.has_min_max and not side.null_count for side in statistics):
+        statistics = [group.column(column).statistics for column in columns] if covering else []
+        if covering and all(side is not None and side.has_min_max and not side.null_count for side in statistics):
             box[:] = [side.min for side in statistics[:2]] + [side.max for side in statistics[2:]]
         yield RowGroup(file, number, group.num_rows, covering, box)
 
