@@ -63,15 +63,16 @@ class Adaptation:
         if self.pretrained:
             _ = self._sample, self.labelled
 
-    def fit(self, labels: Labels, examples: np.ndarray) -> Arrays:
-        """What `model_with` takes. `examples` flags those of the city's labelled sample to train on."""
+    def fit(self, labels: Labels, stands_for: np.ndarray) -> Arrays:
+        """What `model_with` takes. Each of the city's labelled sample `stands_for` so many labels, or 0 if left out."""
         scheme, labels, known = self.city.scheme, labels.teaching, labels.teaching.sample
-        examples = examples & known.holds(self.city.labelled.nodes)
+        examples = (stands_for > 0) & known.holds(self.city.labelled.nodes)
         if not self.pretrained:
             buildings = self.city.labelled.take(examples)
             city = LabelledCity(buildings, known.only(known.position_of(buildings.nodes)))
             return Model(fit_ensemble([city], scheme, self.settings, self.seed, self.device)).arrays()
-        return fitted_adapter(self.base.ensemble, scheme, labels, self.labelled.take(examples), self._sample).arrays()
+        labelled = self.labelled.take(examples), stands_for[examples]
+        return fitted_adapter(self.base.ensemble, scheme, labels, *labelled, self._sample).arrays()
 
     def model_with(self, fitted: Arrays, known: KnownLabels) -> Model:
         scheme = self.city.scheme
@@ -88,7 +89,7 @@ class Adaptation:
         if not len(known) or (model.adapters and len(model.adapters[-1].gains) and model.scheme == scheme.portable):
             return model
         labelled = self.labelled if needs_examples(model, scheme, known) else None
-        adapter = untrained_adapter(scheme, known, labelled, model.ensemble.scheme)
+        adapter = untrained_adapter(scheme, known, labelled, model.ensemble.scheme, self.city.example_weights)
         return replace(model, adapters=(*model.adapters, adapter), calibration=np.zeros(0))
 
     @cached_property

@@ -20,7 +20,8 @@ def transition(old: Scheme, new: Scheme, columns: np.ndarray = NO_EVIDENCE) -> n
     What the new scheme has no class for goes to OTHER. Where it lacks even that, a row sums to less than 1.
     """
     if old.class_of == new.class_of or not (old.class_of and new.class_of):
-        shares = np.array([np.isin(old.types, old.label_meanings.get(name, ())) for name in new.types], float).T
+        types, meanings = old.types, old.label_meanings
+        shares = np.array([np.isin(types, meanings.get(name, ())) for name in new.types], float).T
         shares = _divided(shares)[None]
     elif old == ELEVEN and new in BUILT_IN.values():
         shares = _by_table(new, columns)

@@ -43,13 +43,22 @@ def needs_examples(model: Model, scheme: Scheme, known: KnownLabels) -> bool:
     return _are_new(source, scheme, known)
 
 
-def untrained_adapter(scheme: Scheme, known: KnownLabels, labelled: Encoded | None, fine_scheme: Scheme) -> Adapter:
-    """It only lets UniMP see the nearest labels. `labelled` may be left out unless `needs_examples`."""
+def untrained_adapter(
+    scheme: Scheme,
+    known: KnownLabels,
+    labelled: Encoded | None,
+    fine_scheme: Scheme,
+    stands_for: np.ndarray | float = 1,
+) -> Adapter:
+    """It only lets UniMP see the nearest labels. `labelled` may be left out unless `needs_examples`.
+
+    Each of those `stands_for` so many labels, since a sample keeps more of the rare classes.
+    """
     types = len(scheme.types)
     confusion, fine_of_types = np.zeros((0, types)), transition(fine_scheme, scheme)[0].T
     if labelled:
         source = labelled.prediction.ready_for(scheme)
-        flags = known.classes[known.position_of(labelled.buildings.nodes)]
+        flags = known.classes[known.position_of(labelled.buildings.nodes)] * np.reshape(stands_for, (-1, 1))
         if _are_new(source.scheme, scheme, known):
             sharpened = source.probabilities**2 / (source.probabilities**2).sum(axis=1, keepdims=True)
             confusion = sharpened.T @ flags
@@ -61,10 +70,12 @@ def untrained_adapter(scheme: Scheme, known: KnownLabels, labelled: Encoded | No
     )
 
 
-def fitted_adapter(ensemble: Ensemble, scheme: Scheme, labels: Labels, labelled: Encoded, sample: Encoded) -> Adapter:
+def fitted_adapter(
+    ensemble: Ensemble, scheme: Scheme, labels: Labels, labelled: Encoded, stands_for: np.ndarray, sample: Encoded
+) -> Adapter:
     """`labelled` are buildings whose labels are in `labels.sample`, and `sample` is a random sample of the city."""
     known = labels.sample
-    adapter = untrained_adapter(scheme, known, labelled, ensemble.scheme)
+    adapter = untrained_adapter(scheme, known, labelled, ensemble.scheme, stands_for)
     before, everywhere = (
         rows.prediction.read_off(scheme, rows.buildings.columns, adapter.confusion) for rows in (labelled, sample)
     )
@@ -76,7 +87,8 @@ def fitted_adapter(ensemble: Ensemble, scheme: Scheme, labels: Labels, labelled:
     position = known.position_of(places["node"])
     targets = known.classes[position] * (before.probabilities + 1e-9)
     targets /= targets.sum(axis=1, keepdims=True)
-    weights = targets @ (targets.sum(axis=0) + 2) ** -ensemble.settings.class_weight_power
+    class_sizes = (stands_for[:, None] * targets).sum(axis=0)
+    weights = stands_for * (targets @ (class_sizes + 2) ** -ensemble.settings.class_weight_power)
     # Corrections are the model's own worst misses, and a few of them must not retype every look-alike in the city.
     hand_picked = ~known.scorable[position]
     weights *= np.where(hand_picked, hand_picked.sum() / (hand_picked.sum() + HALF_HAND_PICKED), 1) / weights.mean()
@@ -85,7 +97,7 @@ def fitted_adapter(ensemble: Ensemble, scheme: Scheme, labels: Labels, labelled:
     prior = replace(PRIOR, **{part: strength * getattr(PRIOR, part) for part in ("inputs", "embeddings", "leaves")})
     fit = fit_softmax(start, labelled.encoding, terms, targets, weights, prior)
 
-    among_labels, in_city = before.probabilities.mean(axis=0), everywhere.probabilities.mean(axis=0)
+    among_labels, in_city = np.average(before.probabilities, 0, stands_for), everywhere.probabilities.mean(axis=0)
     departure = np.abs(among_labels - in_city).sum() / 2
     trust_in_shares = (
         np.interp(departure, [REPRESENTATIVE, UNREPRESENTATIVE], [1, 0]) * len(places) / (len(places) + HALF_BIAS)

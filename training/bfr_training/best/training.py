@@ -96,8 +96,7 @@ def _fitted(adaptation: Adaptation, workers: Workers) -> tuple[Model, dict[str, 
     if not len(labels):
         return adaptation.base, {}
     adaptation.prepare()
-    everyone = np.ones(len(adaptation.city.labelled.nodes), bool)
-    tasks: dict[str, Callable[[], Arrays]] = {"final": partial(adaptation.fit, labels, everyone)}
+    tasks: dict[str, Callable[[], Arrays]] = {"final": partial(adaptation.fit, labels, adaptation.city.example_weights)}
     tasks |= fold_tasks(adaptation)
     # Networks that are trained from scratch draw from PyTorch's one generator, so they take turns.
     done = workers.results(tasks, in_threads if adaptation.pretrained else map)

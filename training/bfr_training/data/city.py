@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from bfr_training.data.graph_tables import GraphTables
 from bfr_training.data.known_labels import KnownLabels, is_among
 from bfr_training.data.label_rows import LABEL, LabelTable, label_records
 from bfr_training.data.rows_by_tile import RowsByTile
-from bfr_training.data.spill import Grid
+from bfr_training.data.spill import Grid, by_node
 from bfr_training.data.spilled_labels import PLACED_LABEL, Labels, SpilledLabels, known_labels
 from bfr_training.workers import ALONE, Workers
 
@@ -24,6 +25,13 @@ MIN_PER_CLASS = 3_000
 NODE_LIMIT = 2**63 - 1
 TILES_IN_MEMORY = 128  # their places alone
 EDGE_COLUMNS = ("source", "target", "target_tile", "length", "gap")
+
+
+class Drawn(NamedTuple):
+    sample: Buildings
+    labelled: Buildings
+    labels: Labels
+    example_weights: np.ndarray
 
 
 class City:
@@ -57,17 +65,17 @@ class City:
     @property
     def sample(self) -> Buildings:
         """A random sample, which the labels have no part in choosing, in the order of its nodes."""
-        return self._drawn[0]
+        return self._drawn.sample
 
     @property
     def labelled(self) -> Buildings:
         """In the order of their nodes. Past MAX_LABELLED, a random sample that keeps more of the rare classes."""
-        return self._drawn[1]
+        return self._drawn.labelled
 
     @property
     def labels(self) -> Labels:
         """All of them."""
-        return self._drawn[2]
+        return self._drawn.labels
 
     @property
     def known(self) -> KnownLabels:
@@ -80,8 +88,13 @@ class City:
         shares = self._meanings / self._meanings.sum(axis=1, keepdims=True).clip(1)
         return self._label_counts @ shares / self._label_counts.sum()
 
+    @property
+    def example_weights(self) -> np.ndarray:
+        """For each of `labelled`: how many of all the labels it stands for."""
+        return self._drawn.example_weights
+
     @cached_property
-    def _drawn(self) -> tuple[Buildings, Buildings, Labels]:
+    def _drawn(self) -> Drawn:
         count, last_sampled = int(self._label_counts.sum()), sampled_up_to(MAX_SAMPLED, self.size)
         limits = _last_examples(self._label_counts)
 
@@ -98,12 +111,13 @@ class City:
             examples.append(their_labels)
             if count > MAX_LABELLED:
                 grid.add(all_labels)
-        drawn, known = together(parts), known_labels(np.concatenate(examples), self._meanings)
+        drawn, sampled_labels = together(parts), by_node(np.concatenate(examples))
+        known, weights = known_labels(sampled_labels, self._meanings), NODE_LIMIT / limits[sampled_labels["label"]]
         parts.clear()
         labels = SpilledLabels(grid, self._meanings, known, count, self.corrections) if grid.count else known
         order = np.argsort(drawn.nodes)
         nodes = drawn.nodes[order]
-        return drawn.take(order[nodes <= last_sampled]), drawn.take(order[known.holds(nodes)]), labels
+        return Drawn(drawn.take(order[nodes <= last_sampled]), drawn.take(order[known.holds(nodes)]), labels, weights)
 
     def _counted(self, labels: LabelTable) -> Iterator[np.ndarray]:
         for records in label_records(labels, list(self.scheme.label_meanings)):

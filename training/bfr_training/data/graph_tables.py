@@ -25,7 +25,7 @@ class GraphTables:
         self._files: dict[str, dict[str, list[Location]]] = {}
         sizes = Counter[str]()
         for table in ("nodes", "edges"):
-            self._files[table] = files = defaultdict(list)
+            self._files[table] = files = defaultdict[str, list[Location]](list)
             for file, size, _ in (folder / table).listing():
                 files[tile_of(file)].append(file)
                 sizes[tile_of(file)] += size

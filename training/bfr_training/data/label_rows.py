@@ -1,6 +1,7 @@
 """A table of labels as batches of records."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from bfr_core.contracts.schemas import LABELS
 from bfr_core.store.storage import Location
 from bfr_training.data.rows_by_tile import batches_of
 
-LabelTable = pa.Table | Location
+LabelTable: TypeAlias = pa.Table | Location
 LABEL = np.dtype([("node", "i8"), ("label", "i4"), ("source_row", "i8"), ("scorable", "?")])
 
 

@@ -137,7 +137,7 @@ def _held_out(
     hidden, drawn = folds == fold, _drawn(labelled.nodes, len(labels))
     shown = labels.without(hidden, adaptation.settings.block_size if split == "blocks" else None)
     examples = ~hidden & drawn if (~hidden & drawn).any() else ~hidden
-    model = adaptation.model_with(adaptation.fit(shown, examples), shown.sample)
+    model = adaptation.model_with(adaptation.fit(shown, examples.astype(float)), shown.sample)
 
     rows = np.flatnonzero(hidden & scored)
     buildings, commonest = labelled.take(rows), shown.sample.classes.sum(axis=0).argmax()
