@@ -40,6 +40,6 @@ def checkpoint_folder(conf: Mapping[str, object]) -> Location | None:
 
 def executors_see(spark: SparkSession, path: Location) -> bool:
     """Whether what exists for the driver does for its executors. On a cluster, as many are asked as it has cores."""
-    if not path.is_local or spark.sparkContext.master.startswith("local"):
+    if not path.is_local or str(spark.sparkContext.master).startswith("local"):
         return True
     return all(on_executors(spark, Location.exists, [path] * spark.sparkContext.defaultParallelism))
