@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
@@ -56,7 +56,8 @@ def write_tables(
             has_covering=is_large,
         )
         if is_large:
-            written = _write_parts(start_spark(), needs, output, min(PART_ROWS, settings.driver_rows), target)
+            rows = joined_frame(start_spark(), needs, used)
+            written = _write_parts(rows, output, min(PART_ROWS, settings.driver_rows), target)
         else:
             written = [output.write(_joined_batches(needs), target)]
         return _added_up(written, used, target)
@@ -84,7 +85,7 @@ def _joined_batches(needs: Lookup) -> Iterator[pa.Table]:
         yield joined(rows.sort_by("row"), needs.joins)
 
 
-def _write_parts(spark: SparkSession, needs: Lookup, output: Output, part_rows: int, folder: Location) -> list[Summary]:
+def _write_parts(joined_rows: DataFrame, output: Output, part_rows: int, folder: Location) -> list[Summary]:
     """A file for each stretch of the input that has a row in the result. Only the joined columns are shuffled."""
 
     def write_part(rows: pa.Table) -> pa.Table:
@@ -92,7 +93,7 @@ def _write_parts(spark: SparkSession, needs: Lookup, output: Output, part_rows: 
         file = folder / f"part-{rows['part'][0].as_py():06}-{folder.parent.name}.parquet"
         return pa.table({"written": [json.dumps(output.write([rows.sort_by("row")], file))]})
 
-    rows = joined_frame(spark, needs).withColumn("part", F.expr(f"(row - 1) div {part_rows}"))
+    rows = joined_rows.withColumn("part", F.expr(f"(row - 1) div {part_rows}"))
     written = map_groups(rows, "part", write_part, StructType([StructField("written", StringType())]))
     return [json.loads(part["written"]) for part in written.collect()]
 

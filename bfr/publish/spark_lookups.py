@@ -10,15 +10,19 @@ from pyspark.sql import functions as F
 from bfr.publish.lookups import Lookup
 from bfr_spark.platform import parquet
 
+TASK_ROWS = 500_000
 
-def joined_frame(spark: SparkSession, lookup: Lookup) -> DataFrame:
-    """The lookup's rows, in no order, with the columns that they look up."""
+
+def joined_frame(spark: SparkSession, lookup: Lookup, row_count: int) -> DataFrame:
+    """The lookup's rows, of which there are about `row_count`, in no order, with the columns that they look up."""
     conditions = [F.col(name).isNotNull() for name in (lookup.key, *lookup.not_null)]
     conditions += [F.col(name).isNull() for name in lookup.null]
     rows = parquet.read(spark, lookup.table, _stored_columns(lookup)).filter(reduce(operator.and_, conditions))
     rows = rows.select(*(column.alias(name) for name, column in lookup.selection(F.col).items()))
+    # Spark would give a task a few tiles' files, and each task costs a file for every partition of the shuffle.
+    rows = rows.coalesce(max(2 * spark.sparkContext.defaultParallelism, row_count // TASK_ROWS))
     for join in lookup.joins:
-        by, matches = join.by or join.key, joined_frame(spark, join)
+        by, matches = join.by or join.key, joined_frame(spark, join, row_count)
         names = [by if name == join.key else join.prefix + name for name in matches.columns]
         rows = rows.join(matches.toDF(*names), by, "left")
     return rows
