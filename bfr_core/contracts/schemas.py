@@ -27,14 +27,6 @@ LABELS = pa.schema({"node": pa.int64(), "label": pa.string(), "source_row": pa.i
 VERDICTS = pa.schema({"node": pa.int64(), "type": pa.string(), "confidence": pa.float64(), "source": pa.string()})
 REJECTED = pa.schema({"layer": pa.string(), "id": pa.string(), "reason": pa.string(), "row": pa.int64()})
 
-FEWEST_ROWS_AT_ONCE = 400_000
-MOST_SCANS = 10
-
-
-def rows_at_once(total: int) -> int:
-    """For batches that each scan a whole table. At a fixed size, their time would grow with the square of the rows."""
-    return max(FEWEST_ROWS_AT_ONCE, total // MOST_SCANS + 1)
-
 
 def row_counts(total: int, reasons: Counter[str]) -> dict[str, Any]:
     rejected = reasons.total()

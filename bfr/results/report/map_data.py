@@ -86,7 +86,8 @@ def _cleaned_column(cleaned: Location, nodes: pa.ChunkedArray, column: str) -> p
 
 def _roads(run: StoredRun, frame: str, kinds: tuple[str, ...], tolerance: float) -> Packed:
     """The least kind is left out until the rest have at most MAX_ROAD_POINTS."""
-    batches, ranks, point_count = [], [], 0
+    batches: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    ranks, point_count = [], 0
     for exact_lines, their_kinds in road_batches(run, Coordinates(frame), kinds) if kinds else ():
         lines = shapely.simplify(exact_lines, tolerance, preserve_topology=False)
         points = in_steps(shapely.get_coordinates(lines))
