@@ -1,8 +1,11 @@
 """The job as an operator runs it: packaged, on hosts that share nothing but an object store."""
 
 import json
+import os
 import shutil
 import sys
+from pathlib import Path
+from subprocess import PIPE
 
 import geopandas as gpd
 import pandas as pd
@@ -10,9 +13,10 @@ import pytest
 
 import bfr
 from bfr_core.store.stored_run import StoredRun
-from tests.support.cluster import LONGEST, MASTER, S3, SPARK_CONF, TRAINERS, running_cluster
+from tests.support.cluster import LONGEST, MASTER, QUICK_JVM, S3, SPARK_CONF, TRAINERS, running_cluster
 from tests.support.hosts import why_no_hosts
-from tests.support.servers import SECRET, wait_for
+from tests.support.paths import ROOT
+from tests.support.servers import SECRET, free_ports, started, wait_for
 from tests.support.towns import random_town, save
 
 QUICK = {"best.effort": 0.05, "best.folds": 0, "tiles.size": 600}
@@ -22,10 +26,12 @@ import bfr, geopandas, pytest
 from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.config(map=json.loads(sys.argv[1])).getOrCreate()
-frames = {name: geopandas.read_parquet(f"in/{name}.parquet") for name in ("buildings", "pois")}
-options = {**frames, "method": "beijing", "driver_rows": 50}
+layers = {"buildings": geopandas.read_parquet("in/buildings.parquet"), "pois": "in/pois.parquet"}  # on this host alone
+options = {**layers, "method": "beijing", "driver_rows": 50}
 with pytest.raises(bfr.InputError, match="Pass out="):
     bfr.classify(**options)
+with pytest.raises(bfr.InputError, match="executors cannot see"):
+    bfr.classify(**options, out="on-this-host")
 spark.sparkContext.setCheckpointDir("s3a://city/checkpoints")
 bfr.classify(**options).to_parquet("typed.parquet")
 """
@@ -107,12 +113,19 @@ def test_a_notebook_on_the_cluster_classifies_frames_and_leaves_nothing_behind(c
         "spark.hadoop.fs.s3a.endpoint": S3["AWS_ENDPOINT_URL"],
         "spark.hadoop.fs.s3a.path.style.access": "true",
     }
-    program = f"PYSPARK_PYTHON={conf['spark.pyspark.python']}", sys.executable, "-c", NOTEBOOK, json.dumps(conf)
-    notebook = cluster.start_with_bfr("driver", "env", *program)
-    local = bfr.classify(**{name: gpd.read_parquet(files[name]) for name in ("buildings", "pois")}, method="beijing")
+    program = sys.executable, "-c", NOTEBOOK, json.dumps(conf)
+    notebook = cluster.start_with_bfr("driver", "env", f"PYSPARK_PYTHON={conf['spark.pyspark.python']}", *program)
+    local = bfr.classify(gpd.read_parquet(files["buildings"]), pois=files["pois"], method="beijing")
     cluster.finish(notebook)
 
     assert local["type"].nunique() > 2
     local.to_parquet(driver.tmp / "local.parquet")
     pd.testing.assert_frame_equal(*(gpd.read_parquet(driver.tmp / f"{name}.parquet") for name in ("typed", "local")))
     assert not (cluster.copy_of_bucket() / "checkpoints").exists()
+
+
+def test_the_cluster_to_try_on_one_machine_comes_up(tmp_path):
+    [port], path = free_ports(1), f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM}
+    with started([ROOT / "scripts/cluster", tmp_path, str(port)], env=env, stdout=PIPE, text=True) as script:
+        assert script.stdout.readline() == f"spark://127.0.0.1:{port}\n"
