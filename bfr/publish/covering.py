@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from bfr.inputs.formats.row_groups import SIDES
 from bfr_core.names import free_name
 
-SIDES = ("xmin", "ymin", "xmax", "ymax")
 PLAIN_POINT = np.dtype([("header", "V5"), ("xy", "<f8", 2)])
 POINT_HEADER = b"\x01\x01\x00\x00\x00"  # little-endian, and two dimensions
 

@@ -1,10 +1,8 @@
 """The graph: nodes and edges, and under `best` their context."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 import pyarrow.parquet as pq
 from pyspark import StorageLevel
@@ -12,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from bfr_core.settings import Settings
+from bfr_core.store.many_files import in_threads, link_files
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Stage, Summary
 from bfr_spark.graph.gathering import rows_by_window, window_reach
@@ -23,8 +22,6 @@ from bfr_spark.platform.threads import side_by_side
 from bfr_spark.spatial.frames import Keep, map_groups
 
 CARRIED_TABLES = ("edges", "remainder", "poi_buildings")
-FILES_AT_ONCE = 16
-Outcome = TypeVar("Outcome")
 
 
 def run_graph(
@@ -62,12 +59,12 @@ def write_graph(
         else:
             tiles.count()  # or each write would start on the pass
             by_tile = {"nodes": _updated(parquet.read(spark, earlier / "nodes"), _nodes(tiles))}
-            _for_each_file(earlier / "edges", lambda file: file.link_to(out / file.relative_to(earlier)))
+            link_files({out / file.relative_to(earlier): file for file in (earlier / "edges").files()})
         writes = [partial(parquet.write_by_tile, rows, out / table) for table, rows in by_tile.items()]
         if pois is not None:
             writes.append(partial(parquet.write, _carried(tiles, "poi_buildings"), out / "poi_buildings"))
         side_by_side(spark, writes)
-    return {table: sum(_for_each_file(out / table, _row_count)) for table in ("nodes", "edges")}
+    return {table: sum(in_threads(_row_count, (out / table).files())) for table in ("nodes", "edges")}
 
 
 def build_graph(
@@ -116,12 +113,6 @@ def _updated(nodes: DataFrame, fresh: DataFrame) -> DataFrame:
     """The nodes, with the columns that `fresh` has in place of their own."""
     kept = nodes.drop(*(name for name in fresh.columns if name != "node"))
     return kept.join(fresh, "node", "inner").selectExpr(*nodes.columns).repartition("tile")
-
-
-def _for_each_file(table: Location, work: Callable[[Location], Outcome]) -> list[Outcome]:
-    """Several at once, since there is a file for each tile and an object store is slow to answer."""
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        return list(pool.map(work, table.files()))
 
 
 def _row_count(file: Location) -> int:

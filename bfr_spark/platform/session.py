@@ -53,6 +53,7 @@ LOCAL_CONF = {
     "spark.ui.showConsoleProgress": "false",
     # A spatial join holds a partition's index in memory, so partitions must not grow with the city.
     "spark.sql.files.maxPartitionBytes": "16m",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",  # else listing a table takes a task for each tile
 }
 PRIVATE_CONF = {
     "spark.python.daemon.module": "bfr_spark.daemon",  # a platform's workers may get bfr only with a task
