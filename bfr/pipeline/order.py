@@ -20,6 +20,7 @@ from bfr_core.contracts.training_job import TrainingJob
 from bfr_core.errors import InputError
 from bfr_core.settings import Settings
 from bfr_core.store.storage import Location
+from bfr_spark.platform.session import SMALL_RUN_ROWS
 from bfr_spark.platform.yarn import register_with_yarn
 
 # Bytes. A small run has cores and memory to spare, so its trainer loads PyTorch while the earlier stages run.
@@ -47,6 +48,8 @@ def run_pipeline(settings: Settings, *, pois_only: bool = False) -> Result:
             surveying = survey(settings, pois_only=pois_only, digests=digests, start_executors=runner.executors)
             inputs = held.enter_context(surveying)
         runner.begin(inputs)
+        if will_train and runner.rows < SMALL_RUN_ROWS:  # a town out of large files
+            trainer.start()
         # Taking the folder completes a publication that was cut short, which may be this very result.
         result = standing_result(settings, fingerprint)
         return result or publish(runner, inputs, _run_stages(runner, inputs, runner.settings), fingerprint)

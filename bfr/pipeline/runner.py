@@ -63,7 +63,8 @@ class Runner:
         self.seconds: dict[str, float] = {}
         self._claim, self._session = ExitStack(), ExitStack()
         self._spark: SparkSession | None = None
-        self._rows, self._is_claimed = 0, False
+        self.rows = 0  # of the layers that are known so far
+        self._is_claimed = False
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +75,7 @@ class Runner:
 
     def executors(self, rows: int, files: set[Location]) -> Executors | None:
         """For a layer of so many rows, while the inputs are still being read. None if they cannot see its files."""
-        self._rows += rows
+        self.rows += rows
         self._take_folder([], list(map(Location.of, input_paths(self.settings))))
         if not all(executors_see(self.spark(), file) for file in files):
             return None
@@ -83,7 +84,7 @@ class Runner:
     def begin(self, inputs: Inputs) -> None:
         """Take the folder for a run on these inputs."""
         self.inputs, self.settings = inputs, replace(self.settings, graph=inputs.graph_settings)
-        self.seconds["check"], self._rows = inputs.seconds, sum(layer.rows for layer in inputs.layers.values())
+        self.seconds["check"], self.rows = inputs.seconds, sum(layer.rows for layer in inputs.layers.values())
         check_before_work(self.settings, inputs, contents=False)
         was_claimed = self._is_claimed
         self._take_folder(public_names(inputs.layers), inputs.locations)
@@ -91,7 +92,7 @@ class Runner:
         check_before_work(self.settings, inputs, contents=was_claimed)
         (self.folder.work / JOB_FILE).delete()
         if self._spark:
-            fit_partitions(self._spark, self._rows)
+            fit_partitions(self._spark, self.rows)
         for line in (*map(one_line, inputs.all_layers), *overview(inputs)):
             self.progress.say(line)
 
@@ -115,7 +116,7 @@ class Runner:
         """Starts it on first use."""
         if self._spark is None:
             log_file, on_s3 = self._session.enter_context(self._spark_log()), isinstance(self.folder.root.store, S3)
-            session = sedona_session(self.settings.spark, log_file, self._rows, on_s3=on_s3)
+            session = sedona_session(self.settings.spark, log_file, self.rows, on_s3=on_s3)
             self._spark = self._session.enter_context(session)
             if not executors_see(self._spark, self.folder.work):
                 raise InputError(

@@ -13,7 +13,9 @@ from bfr.inputs.survey import survey
 
 @contextmanager
 def surveyed(**options):
-    with survey(load_settings(None, options), pois_only=not {"buildings", "osm", "overture"} & options.keys()) as inputs:
+    with survey(
+        load_settings(None, options), pois_only=not {"buildings", "osm", "overture"} & options.keys()
+    ) as inputs:
         yield inputs
 
 
