@@ -1,7 +1,10 @@
 """Tasks side by side, each on one core. They are too small for a library's own threads to share out well."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import TypeVar
 
 import torch
@@ -10,21 +13,34 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 6  # more would wait for Python's lock
+TASKS_BETWEEN_TRIMS = 40
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The function's results, in order. It takes as many cores as PyTorch would, so within a task it is a loop."""
+
+    def task(number: int, item: Item) -> Result:
+        if (number + 1) % TASKS_BETWEEN_TRIMS == 0:
+            _return_freed_memory()
+        return function(item)
+
     cores = torch.get_num_threads()
     if cores == 1:
-        return [function(item) for item in items]
+        return list(map(task, count(), items))
     try:
         with (
             threadpool_limits(1, "blas"),
             ThreadPoolExecutor(min(cores, MAX_THREADS), initializer=_use_one_core) as pool,
         ):
-            return list(pool.map(function, items))
+            return list(pool.map(task, count(), items))
     finally:
         torch.set_num_threads(cores)
+
+
+def _return_freed_memory() -> None:
+    """Arrays of ever different sizes leave holes in glibc's heap, which would grow with each tile."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _use_one_core() -> None:
