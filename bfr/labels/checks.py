@@ -19,6 +19,7 @@ from bfr_core.parsing.cells import count_values
 from bfr_core.parsing.headers import plain
 
 PLACES_SAMPLED = 20_000
+MOST_ID_PAIRS = 10**12  # each batch of labels scans the buildings. Beyond this, the matching tells sooner.
 
 
 def spread_over(tables: Iterable[pa.Table], rows: int, at_most: int) -> Iterator[pa.Table]:
@@ -58,7 +59,7 @@ def too_many_labels(origin: str, count: str) -> InputError:
 def require_known_ids(file: Layer, source: LabelSource, buildings: Layer) -> None:
     """For a file without places. Where buildings are unread, its ids may all be theirs."""
     _require_one_id(file, buildings)
-    if buildings.unread:
+    if buildings.unread or file.rows * buildings.rows > MOST_ID_PAIRS:
         return
     examples: list[str] = []
     for table in file.read("row", "id"):
