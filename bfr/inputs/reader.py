@@ -25,6 +25,8 @@ from bfr_core.parsing.headers import plain
 from bfr_core.settings import BOX, LayerSettings, Settings
 from bfr_core.store.storage import Location
 
+SKIMMED_FOR_ONE_READ = 10  # rows that can be passed over in the time that one takes to parse
+
 
 @dataclass
 class Reader:
@@ -128,10 +130,13 @@ class Reader:
                 f"{origin_of(sources)} has {rows:,} rows to read, and the limit is {MAX_LAYER_ROWS:,}. "
                 "Take a part at a time with --boundary."
             )
-        if not self.start_executors or rows <= self.settings.driver_rows:
+        parquet = [source.row_groups for source in sources if source.row_groups]
+        # A town may touch a few huge row groups, which the driver skims sooner than Spark starts.
+        work = max(sum(table.likely_rows for table in parquet), rows / SKIMMED_FOR_ONE_READ)
+        if not self.start_executors or work <= self.settings.driver_rows:
             return None
-        groups = [group for source in sources if source.row_groups for group in source.row_groups.groups]
-        return self.start_executors(rows, {groups[0].file, groups[-1].file})
+        groups = [group for table in parquet for group in table.groups]
+        return self.start_executors(round(work), {groups[0].file, groups[-1].file})
 
 
 def _parquet_rows(sources: list[Source]) -> int:

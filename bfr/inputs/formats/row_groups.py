@@ -50,6 +50,11 @@ class RowGroups:
         """The most that reading gives."""
         return sum(group.rows for group in self.groups)
 
+    @property
+    def likely_rows(self) -> float:
+        """What reading would give if each row group's rows filled its box evenly."""
+        return sum(group.rows * _share_within(self.window, group.box) for group in self.groups)
+
     def within(self, window: shapely.Geometry) -> "RowGroups":
         """The same table without the rows whose box misses the window."""
         touched = _may_meet(window, np.array([group.box for group in self.groups]).reshape(-1, 4))
@@ -125,6 +130,13 @@ def _may_meet(window: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
         shapely.prepare(area)
         meets[near] |= shapely.intersects(area, shapely.box(*boxes[near].T))
     return meets
+
+
+def _share_within(window: shapely.Geometry | None, box: np.ndarray) -> float:
+    width, height = box[2:] - box[:2]
+    if window is None or not (width > 0 and height > 0):
+        return 1.0
+    return float(shapely.clip_by_rect(window, *box).area / (width * height))
 
 
 def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -7,6 +7,8 @@ import pytest
 import shapely
 
 from bfr import InputError
+from bfr.config import load_settings
+from bfr.inputs.survey import survey
 from bfr_core.geo import datums
 from tests.support.surveys import rows_of, surveyed
 from tests.support.towns import CRS, ORIGIN, block, layer
@@ -147,3 +149,11 @@ def test_too_many_rows_are_refused_from_the_footers(tmp_path, boundary, monkeypa
         pass
     with surveyed(buildings=file, **boundary):
         pass
+
+
+@pytest.mark.parametrize(("driver_rows", "is_left_to_executors"), [(500, False), (100, True)])
+def test_a_town_in_a_huge_row_group_needs_no_executors(tmp_path, boundary, driver_rows, is_left_to_executors):
+    scattered(0).to_parquet(file := tmp_path / "b.parquet", write_covering_bbox=True)
+    settings, asked = load_settings(None, {"buildings": file, "driver_rows": driver_rows, **boundary}), []
+    with survey(settings, start_executors=lambda rows, _: asked.append(rows)):
+        assert bool(asked) == is_left_to_executors

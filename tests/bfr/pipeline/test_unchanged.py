@@ -9,7 +9,9 @@ from tests.support.towns import block, layer, save
 def test_a_renamed_partition_is_a_change(tmp_path):
     def fingerprints():
         with surveyed(buildings=tmp_path) as inputs:
-            return run_fingerprint(load_settings(None, {"buildings": tmp_path}), False, Digests()), layer_fingerprints(inputs)
+            return run_fingerprint(load_settings(None, {"buildings": tmp_path}), False, Digests()), layer_fingerprints(
+                inputs
+            )
 
     save(tmp_path / "district=north", part=layer([block(0, 0)], "b"))
     before = fingerprints()
