@@ -170,11 +170,23 @@ def compare(run: AnyPath, out: AnyPath, **options: Any) -> "DataFrame":
     return compare_on(StoredRun.open(run), Location.of(fspath(out)), options)
 
 
-def load_graph(run: AnyPath) -> Any:
-    """A run's whole graph as a `torch_geometric.data.Data`. Features are unscaled, and NaN where they are missing."""
+def load_graph(run: AnyPath, *, seed: int | None = None) -> Any:
+    """Load a run's whole graph, with its features, its labels and a split of the labels by blocks.
+
+    Args:
+        run: the folder of a run with the method `best` or `nanjing`.
+        seed: decides which blocks are held out. The default is the run's `training.seed`.
+
+    Returns:
+        A `torch_geometric.data.Data`. `x` holds the numeric features, unscaled and NaN where they are missing, and
+        `x_categorical` the others. `train_mask`, `val_mask` and `test_mask` divide the labelled nodes between them.
+
+    Raises:
+        InputError: if the folder holds no graph, or a damaged one.
+    """
     from bfr_training.data.pyg_graph import graph_of
 
-    return graph_of(StoredRun.open(run).with_newest_graph())
+    return graph_of(StoredRun.open(run).with_newest_graph(), seed)
 
 
 def _saved(table: "DataFrame", out: AnyPath | None, run: StoredRun, inputs: Sequence[str] = ()) -> "DataFrame":
