@@ -11,7 +11,7 @@ from bfr_core.parsing.cells import as_id
 from bfr_core.parsing.headers import plain
 from bfr_core.parsing.records import category_text, primary_text
 from bfr_core.parsing.sizes import as_floors, as_heights, possible
-from bfr_core.parsing.status import RULES, ruled_out
+from bfr_core.parsing.status import PROVIDER_COLUMNS, RULES, ruled_out
 from bfr_core.taxonomy.categories import read_categories
 from bfr_core.taxonomy.categories.meanings import Meanings
 from bfr_core.taxonomy.kinds import UNKNOWN
@@ -23,6 +23,7 @@ ROLES = {  # with the type that each has once it is parsed
     "roads": {"id": "string", "category": "string"},
 }
 STATUS_COLUMNS = {plain(rule["column"]) for rule in RULES} | {"hasparts", "buildingid"}  # what `ruled_out` reads
+PROVIDER_SIGNS = set().union(*PROVIDER_COLUMNS.values()) - STATUS_COLUMNS  # of these, it reads only the names
 
 
 def selected(rows: DataFrame, layer: str) -> DataFrame:
@@ -34,7 +35,8 @@ def selected(rows: DataFrame, layer: str) -> DataFrame:
     wkb = F.col("geometry") if types["geometry"] == "binary" else F.expr("ST_AsBinary(geometry)")
     roles = [F.col(role).alias(role) for role in ROLES[layer] if role in types]
     statuses = [F.col(f"`{name}`") for name in rows.columns if plain(name) in STATUS_COLUMNS]
-    return rows.select(F.monotonically_increasing_id().alias("row"), wkb.alias("geometry"), *roles, *statuses)
+    signs = [F.lit(False).alias(name) for name in rows.columns if plain(name) in PROVIDER_SIGNS]
+    return rows.select(F.monotonically_increasing_id().alias("row"), wkb.alias("geometry"), *roles, *statuses, *signs)
 
 
 def parsed(rows: DataFrame, layer: str, height_unit: str) -> DataFrame:

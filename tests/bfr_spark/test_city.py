@@ -40,6 +40,17 @@ CASES = {
         },
         {"name": ["Astra"] * 4, "category": ["school"], "reason": [None, *["closed for good"] * 3]},
     ),
+    "Overture's confidence": (
+        "pois",
+        {
+            "category": "school",
+            "confidence": [0.49, 0.5, None, 0],
+            "socials": [["a"]] * 4,
+            "sources": [[{"id": "a"}]] * 4,
+        },
+        {"reason": ["unlikely to exist", None, None, "unlikely to exist"]},
+    ),
+    "a geocoder's confidence": ("pois", {"category": "school", "confidence": 0.1}, {"reason": [None] * 4}),
 }
 
 

@@ -49,7 +49,7 @@ def town():
                 "categories": [{"primary": name, "alternate": ["shopping"]} for name in categories],
                 "basic_category": categories,
                 "taxonomy": [{"primary": name, "hierarchy": [name]} for name in categories],
-                "confidence": [0.9] * places,
+                "confidence": [0, 0.3, *[0.9] * (places - 2)],
                 "operating_status": ["permanently_closed", *["open"] * (places - 1)],
             },
         ),

@@ -22,7 +22,7 @@ def test_a_release_gives_every_layer_and_the_labels(release):
         assert not any(map(unknown_categories, inputs.layers.values()))
         assert [dict(layer.ruled_out) for layer in inputs.layers.values()] == [
             {"underground": 1},
-            {"closed for good": 1},
+            {"closed for good": 1, "unlikely to exist": 1},
             {},
             {"not a road": 1},
         ]

@@ -103,6 +103,20 @@ def test_closed_places_are_ruled_out_and_the_basic_category_stands_in_for_a_new_
     assert rows["reason"][2] == "closed for good"
 
 
+@pytest.mark.parametrize("confidence", [[0.2, 0.5, None], ["0,2", "0.5", ""]])
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"names": [{"primary": "Astra"}] * 3, "categories": [{"primary": "hotel"}] * 3}, "unlikely to exist"),
+        ({"basic_category": "hotel", "operating_status": "open"}, "unlikely to exist"),
+        ({"categories": "hotel"}, None),
+    ],
+)
+def test_a_low_confidence_rules_out_only_a_place_of_overtures(tmp_path, confidence, columns, reason):
+    rows = rows_read(tmp_path, "pois", THREE, confidence=confidence, **columns)
+    assert rows["reason"].tolist() == [reason, None, None]
+
+
 @pytest.mark.parametrize(
     ("name", "columns"),
     [
