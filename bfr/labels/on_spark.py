@@ -16,7 +16,7 @@ from bfr.labels.pairs import REACH, measured
 from bfr.labels.sources import LabelSource
 from bfr.labels.tables import CANDIDATES, LINKED, MARKS, PAIRS, VOTES, as_frame, as_table, stored_batches
 from bfr.labels.verdicts import Verdicts, judge
-from bfr.labels.votes import counted, scorable, unused, votes_of, why_unmatched
+from bfr.labels.votes import counted, unused, votes_of, why_unmatched, with_label_columns
 from bfr_core.contracts.schemas import LABELS, REJECTED
 from bfr_core.geo.projection import Projection
 from bfr_core.store.storage import Location
@@ -25,7 +25,7 @@ from bfr_spark.platform import parquet
 from bfr_spark.spatial.frames import map_groups
 
 ROWS_PER_GROUP = 200_000  # of labels and buildings together, since a polygon may cover many
-COUNTED = VOTES.append(LABELS.field("scorable"))
+COUNTED = pa.unify_schemas([VOTES, LABELS.remove(LABELS.get_field_index("source_row"))])
 UNUSED = REJECTED.append(VOTES.field("at"))
 
 
@@ -74,7 +74,8 @@ def label_on_spark(
     known = settled.filter(~is_faulty).withColumnRenamed("at", "source_row")
     parquet.write(known.select(*LABELS.names).orderBy("node"), out / "labels")
 
-    doubtful = votes.filter(is_faulty).unionByName(settled.filter(is_faulty | (F.col("reaches") > 1)).drop("scorable"))
+    may_be_unused = settled.filter(is_faulty | (F.col("reaches") > 1)).select(*VOTES.names)
+    doubtful = votes.filter(is_faulty).unionByName(may_be_unused)
     rejected = _by("at", region, doubtful, _unused, UNUSED)
     parquet.write(rejected.orderBy("at").drop("at"), out / "rejected")
 
@@ -149,8 +150,8 @@ def _vote(group: pa.Table, verdicts: Verdicts, some_are_unread: bool) -> pa.Tabl
 
 def _count(group: pa.Table, hand_picked: list[int]) -> pa.Table:
     context = group["node"].filter(group["context"]).to_numpy()
-    votes = counted(as_frame(group, VOTES))
-    return as_table(votes.assign(scorable=scorable(votes, context, hand_picked)), COUNTED)
+    votes = as_frame(group, VOTES)
+    return as_table(with_label_columns(counted(votes), votes, context, hand_picked), COUNTED)
 
 
 def _unused(group: pa.Table) -> pa.Table:

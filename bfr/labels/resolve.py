@@ -14,7 +14,7 @@ from bfr.labels.match import match_marks
 from bfr.labels.on_spark import Region, label_on_spark
 from bfr.labels.read import Labels, one_class_of_their_own
 from bfr.labels.tables import as_table, stored_batches
-from bfr.labels.votes import scorable, settled, votes_of, why_unmatched
+from bfr.labels.votes import settled, votes_of, why_unmatched, with_label_columns
 from bfr.results.sheets import is_hand_picked
 from bfr_core.contracts.schemas import LABELS, REJECTED, row_counts
 from bfr_core.errors import InputError
@@ -54,9 +54,9 @@ def label_on_driver(inputs: Inputs, table: pa.Table, buildings: Location, out: L
     assert inputs.labels
     marks, matches = match_marks(table, inputs.labels.sources, buildings)
     reasons = why_unmatched(marks, some_are_unread=bool(inputs.layers["buildings"].unread))
-    known, rejected = settled(votes_of(marks, matches, reasons))
-    is_scorable = scorable(known, context_nodes(buildings), _hand_picked(inputs.labels))
-    known = known.assign(source_row=known["at"], scorable=is_scorable).sort_values("node")
+    known, rejected = settled(votes := votes_of(marks, matches, reasons))
+    known = with_label_columns(known, votes, context_nodes(buildings), _hand_picked(inputs.labels))
+    known = known.assign(source_row=known["at"]).sort_values("node")
     (out / "labels" / "labels.parquet").write_table(as_table(known, LABELS))
     (out / "rejected" / "labels.parquet").write_table(as_table(rejected.assign(layer="labels"), REJECTED))
 
@@ -116,4 +116,6 @@ def _hand_picked(labels: Labels) -> list[int]:
     sheets = [is_hand_picked(file.parts[0].source.schema.names) for file in labels.files]
     rows = np.array([source.rows for source in labels.sources])
     earlier = rows.cumsum() - rows
-    return np.flatnonzero(sheets | (rows.sum() - earlier <= np.minimum(FEW_CORRECTIONS, earlier / 5))).tolist()
+    # A later sheet's rows are not counted, so that adding one does not change what the other files are taken for.
+    from_here_on = np.where(sheets, 0, rows)[::-1].cumsum()[::-1]
+    return np.flatnonzero(sheets | (from_here_on <= np.minimum(FEW_CORRECTIONS, earlier / 5))).tolist()

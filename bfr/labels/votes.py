@@ -66,9 +66,27 @@ def settled(votes: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return votes[votes["reason"].isna()], unused(votes)
 
 
-def scorable(votes: pd.DataFrame, context_nodes: np.ndarray, hand_picked_files: list[int]) -> pd.Series:
-    """A score leaves out the buildings beyond the boundary, and those that were labelled for being hard or wrong."""
-    return ~votes["node"].isin(context_nodes) & ~votes["file"].isin(hand_picked_files)
+def with_label_columns(
+    chosen: pd.DataFrame, votes: pd.DataFrame, context_nodes: np.ndarray, hand_picked_files: list[int]
+) -> pd.DataFrame:
+    """Add `scorable`, `replaced_label` and `replaced_source_row` to the chosen votes.
+
+    A score leaves out the buildings beyond the boundary, and those that were labelled for being hard or wrong. What a
+    correction replaced is the vote that would stand without the hand-picked files. `votes` are all those of the
+    chosen buildings, before they are counted.
+    """
+
+    def are_scorable(rows: pd.DataFrame) -> pd.Series:
+        return ~rows["node"].isin(context_nodes) & ~rows["file"].isin(hand_picked_files)
+
+    is_scorable = are_scorable(chosen)
+    overridden = votes["reason"].isna() & are_scorable(votes) & votes["node"].isin(chosen["node"][~is_scorable])
+    survey = counted(votes[overridden])
+    standing = survey[survey["reason"].isna()].astype({"at": "Int64"}).set_index("node")
+    replaced = standing.reindex(chosen["node"].mask(is_scorable, NO_NODE))
+    return chosen.assign(
+        scorable=is_scorable, replaced_label=replaced["label"].array, replaced_source_row=replaced["at"].array
+    )
 
 
 def _first_fault(faults: dict[str, pd.Series]) -> pd.Series:

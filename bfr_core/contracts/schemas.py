@@ -23,7 +23,11 @@ CONTEXT = pa.schema(
 # A row for each POI that is counted for a building.
 POI_BUILDINGS = pa.schema({"key": pa.int64(), "node": pa.int64()})
 # Labels with one `source_row` came from one row, such as a polygon. One that is not `scorable` only teaches.
-LABELS = pa.schema({"node": pa.int64(), "label": pa.string(), "source_row": pa.int64(), "scorable": pa.bool_()})
+# A correction that overrode a scorable label keeps that label and its source row as `replaced_*`, which are else null.
+LABELS = pa.schema(
+    {"node": pa.int64(), "label": pa.string(), "source_row": pa.int64(), "scorable": pa.bool_()}
+    | {"replaced_label": pa.string(), "replaced_source_row": pa.int64()}
+)
 VERDICTS = pa.schema({"node": pa.int64(), "type": pa.string(), "confidence": pa.float64(), "source": pa.string()})
 REJECTED = pa.schema({"layer": pa.string(), "id": pa.string(), "reason": pa.string(), "row": pa.int64()})
 
@@ -34,13 +38,18 @@ def row_counts(total: int, reasons: Counter[str]) -> dict[str, Any]:
 
 
 def labels_in(table: Location) -> pa.Table:
-    """A table of LABELS. In one that has only `node` and `label`, each label is scorable and its own source row."""
-    labels = table.dataset().to_table()
-    if "source_row" not in labels.column_names:
-        labels = labels.append_column("source_row", labels["node"]).append_column(
-            "scorable", pa.repeat(True, len(labels))
-        )
-    return labels
+    """Read a stored table as LABELS, whichever version of bfr wrote it."""
+    return completed_labels(table.dataset().to_table())
+
+
+def completed_labels(labels: pa.Table) -> pa.Table:
+    """Return LABELS from a table that has at least `node` and `label`.
+
+    Where the other columns are absent, each label is its own source row, is scorable, and replaced none.
+    """
+    columns = {field.name: pa.nulls(len(labels), field.type) for field in LABELS}
+    columns |= {"source_row": labels["node"], "scorable": pa.repeat(True, len(labels))}
+    return pa.table(columns | {name: labels[name] for name in labels.column_names}, LABELS)
 
 
 def among(column: str, keys: pa.ChunkedArray) -> pc.Expression:

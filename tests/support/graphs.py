@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from bfr_core.contracts.features import CONTEXT_COLUMNS, FOOTPRINT_FEATURES, POI_COUNTS
 from bfr_core.contracts.model_file import MODEL_FILE
-from bfr_core.contracts.schemas import LABELS
+from bfr_core.contracts.schemas import completed_labels
 from bfr_core.contracts.training_job import TrainingJob
 from bfr_core.settings import BestSettings, TrainingSettings
 from bfr_core.store.storage import Location
@@ -86,10 +86,9 @@ class Trained:
 
 
 def label_table(labels):
-    """From a Series of labels by node, or a frame that may also have `source_row` and `scorable`."""
+    """From a Series of labels by node, or a frame that may also have the other columns of LABELS."""
     rows = labels if isinstance(labels, pd.DataFrame) else labels.to_frame("label")
-    columns = {"node": rows.index, "source_row": rows.index, "scorable": np.ones(len(rows), bool)}
-    return pa.table(columns | rows.to_dict("series"), LABELS)
+    return completed_labels(pa.table({"node": rows.index} | rows.to_dict("series")))
 
 
 def city_of(town, labels, scheme=FOUR):

@@ -10,6 +10,9 @@ import bfr
 from bfr.labels.marks import marks_of
 from bfr.labels.rehearsal import write_footprints
 from bfr.labels.resolve import attach_labels
+from bfr.labels.sources import ROW_BITS
+from bfr.results.sheets import TO_FILL_IN
+from bfr_core.contracts.schemas import labels_in
 from bfr_core.errors import InputError
 from bfr_core.store.storage import Location
 from tests.support.surveys import surveyed
@@ -82,6 +85,48 @@ def test_every_form_of_label_together(spark, tmp_path):
     assert len(reasons) == 8
     assert known["source_row"].duplicated().any()
     assert 1 < (~known["scorable"]).sum() < len(known) / 2
+
+
+def sheet(file, labels):
+    """Write labels, given as pairs of a position among HOUSES and a class, as the report saves its corrections."""
+    rows = pd.DataFrame([(IDS[house], label) for house, label in labels], columns=["id", "label"])
+    rows.reindex(columns=TO_FILL_IN).to_csv(file, index=False)
+    return file
+
+
+def test_a_correction_keeps_the_label_that_it_replaced_and_leaves_the_others_alone(spark, tmp_path):
+    files = save(
+        tmp_path,
+        buildings=HOUSES[:300],
+        boundary=layer([shapely.box(-60, -60, 555, 500)], "z"),  # the last 15 houses lie beyond it
+        zone=layer([block(15, 15, 55, 55)], "s", label="industrial"),  # houses 0, 1, 15 and 16
+    )
+    homes = [(IDS[house], "residential") for house in (1, *range(20, 140), 21, 290)]
+    pd.DataFrame([*homes, (IDS[22], "commercial")], columns=["id", "label"]).to_csv(tmp_path / "homes.csv")
+    (tmp_path / "few.csv").write_text(f"id,label\n{IDS[23]},industrial\n{IDS[24]},industrial\n")
+    survey = [files.pop("zone"), tmp_path / "homes.csv", tmp_path / "few.csv"]
+    # In a polygon, relabelled, confirmed, repeated, in conflict, corrected twice, beyond the boundary, and unlabelled.
+    changed = [(house, "commercial") for house in (0, 1, 21, 22, 23, 290, *range(200, 220))]
+    corrections = sheet(tmp_path / "corrections.csv", [*changed, (20, "residential")])
+
+    with surveyed(**files, labels=survey, check_alignment=False) as inputs:
+        before = stage(inputs, tmp_path / "before")[0].to_pandas().set_index("node")
+    after = alike_both_ways(spark, tmp_path, **files, labels=[*survey, corrections])[0].set_index("node")
+    is_corrected = after["source_row"].to_numpy() >> ROW_BITS == 3
+    assert is_corrected.sum() == 27
+    assert after[~is_corrected].equals(before.drop(after.index[is_corrected], errors="ignore"))
+
+    replaced = after[["replaced_label", "replaced_source_row"]].dropna(how="all").sort_values("replaced_source_row")
+    assert replaced.to_numpy().tolist() == [
+        ["industrial", 1],
+        *(["residential", (1 << ROW_BITS) + row] for row in (1, 2, 3, 5, 6)),  # houses 1, 20, 21, 23 and 24
+    ]
+
+
+def test_a_table_without_the_later_columns_opens(tmp_path):
+    rows = {"node": [7], "label": ["a"], "source_row": [3], "scorable": [False]}
+    (file := Location.of(str(tmp_path / "labels.parquet"))).write_table(pa.table(rows))
+    assert labels_in(file).to_pydict() == rows | {"replaced_label": [None], "replaced_source_row": [None]}
 
 
 def test_a_column_alone_with_nothing_rejected(spark, tmp_path):
