@@ -18,7 +18,7 @@ import shapely
 import bfr
 from bfr.results.batches import rows_at, rows_by_key, table_batches
 from bfr.results.buckets import Buckets
-from bfr.results.exports.zones.errors import type_errors
+from bfr.results.exports.zones.errors import UNSEEN_CITIES, type_errors
 from bfr.results.review.sampling import NOT_ASKED, drawn_positions
 from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
@@ -152,7 +152,9 @@ def test_a_picture_has_the_same_frame(tmp_path, shrink, monkeypatch):
 
 def test_of_very_many_held_out_labels_a_sample_is_taken(result, monkeypatch):
     taken = []
-    monkeypatch.setattr("bfr.results.exports.zones.errors.measured_type_errors", lambda p, *_: taken.append(len(p)))
+    monkeypatch.setattr(
+        "bfr.results.exports.zones.errors.measured_type_errors", lambda p, *_: taken.append(len(p)) or UNSEEN_CITIES
+    )
     type_errors(run := StoredRun.open(result.folder))
     monkeypatch.setattr("bfr.results.exports.zones.errors.MAX_HELD_OUT", taken[0] - 1)
     type_errors(run)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import astuple
 
 import geopandas as gpd
 import numpy as np
@@ -10,9 +11,15 @@ import pytest
 from scipy.special import expit, logit
 
 import bfr
-from bfr.results.exports.zones.errors import UNSEEN_CITIES, Errors, design_effect_of, measured_type_errors, type_errors
+from bfr.results.exports.zones.errors import (
+    UNSEEN_CITIES,
+    Errors,
+    design_effect_of,
+    measured_type_errors,
+    mixed,
+    type_errors,
+)
 from bfr.results.exports.zones.intervals import ZoneSums
-from bfr.results.exports.zones.recalibration import Recalibration
 from bfr_core.store.stored_run import StoredRun
 from tests.support.paths import FIXTURES
 from tests.support.stored import SOUTH, WEST, stored_run
@@ -124,16 +131,23 @@ def test_correlations_are_measured_from_many_labels_and_assumed_for_few():
     assert measured_type_errors(probabilities, labels, xy, design_effect_of(probabilities, xy)).city > many.city
 
 
-def test_totals_follow_many_held_out_labels_and_hardly_a_few():
-    """The model says 0.7 of every building, but 0.9 of the large ones are homes, and 0.7 of the small ones."""
-    areas, model = np.tile([50.0, 1000.0], 2000), pd.DataFrame([[0.7, 0.3]] * 4000, columns=["a", "b"])
-    labels = (np.arange(4000) // 2 % 10 >= np.where(areas > 100, 9, 7)).astype(int)
-    buildings = pd.DataFrame({"probability_a": [0.7, 0.7, 1], "footprint_area": [50.0, 1000, 1000], "type": "a"})
-    for count, expected in ((4000, [0.7, 0.9, 1]), (2, [0.74, 0.74, 1])):
-        recalibration = Recalibration.fitted(model[:count], labels[:count], areas[:count], 0.4)
-        sums = ZoneSums(["b", "a"], UNSEEN_CITIES, None, recalibration)
-        sums.add(buildings.assign(probability_b=1 - buildings["probability_a"]), np.arange(3), np.zeros((3, 2)))
-        assert sums.intervals()["a_buildings_expected"].tolist() == pytest.approx(expected, abs=0.05)
+@pytest.mark.parametrize("true_share", [0.7, 0.62, 0.8])
+def test_a_large_zones_interval_is_as_wide_as_the_bias_that_the_held_out_labels_show(true_share):
+    """The model says of every building that it is a home with a probability of 0.7."""
+    rng = np.random.default_rng(0)
+    xy, probabilities = rng.uniform(0, 20_000, (20_000, 2)), np.tile([0.7, 0.3], (20_000, 1))
+    labels = (np.arange(len(xy)) >= true_share * len(xy)).astype(int)
+    sums = ZoneSums(["a"], measured_type_errors(probabilities, labels, xy, 1), None)
+    sums.add(pd.DataFrame({"type": "a", "probability_a": probabilities[:, 0]}), np.zeros(len(xy), int), xy)
+    low, expected, high = np.array(interval(sums.intervals().iloc[0], "a_buildings")) / len(xy)
+    assert expected == pytest.approx(0.7)
+    assert low < true_share < high
+    assert (high - low) / 3.29 == pytest.approx(abs(true_share - 0.7), abs=0.01)  # its standard deviation
+
+
+def test_errors_are_mixed_by_their_variances():
+    errors = mixed(Errors(3, 0.8, 0.4, 0), Errors(1, 0.4, 0.4, 0.4), share=0.25)  # variances of 2.25 and 0.75
+    assert astuple(errors) == pytest.approx((3**0.5, 0.7, 0.4, 0.1, 0))
 
 
 @pytest.fixture
@@ -142,10 +156,24 @@ def district(tmp_path):
     return tmp_path / "run"
 
 
-def test_a_runs_own_labels_give_its_errors(district):
-    errors, recalibration = type_errors(StoredRun.open(district))
-    assert errors.city < UNSEEN_CITIES.city
-    assert recalibration.coefficients.to_numpy().any()
+def test_a_runs_own_labels_give_the_errors_of_the_buildings_that_are_like_them(district):
+    run = StoredRun.open(district)
+    errors = [type_errors(run)]
+    for coverage in (1, 0.5, 0):
+        run.record["training"]["label_coverage"] = coverage
+        errors.append(type_errors(run))
+    unstated, whole, half, none = errors
+    assert unstated == whole
+    assert whole.city < half.city < none.city
+    assert astuple(none) == pytest.approx(astuple(UNSEEN_CITIES))
+
+
+def test_totals_are_sums_of_the_published_probabilities_though_labels_were_held_out(district):
+    zones, _ = totals_of(district, "100000")
+    assert (district / "graph/held_out.parquet").exists()
+    sums = pd.read_parquet(district / "buildings.parquet").filter(like="probability_").sum()
+    expected = [zones[f"{name.removeprefix('probability_')}_buildings_expected"].sum() for name in sums.index]
+    assert expected == pytest.approx(sums.tolist(), abs=0.02)
 
 
 def test_blocks_lie_between_the_streets_and_hold_every_building(district):

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from bfr.results.batches import rows_by_key, table_batches
 from bfr.results.buckets import by_hash
-from bfr.results.exports.zones.recalibration import Recalibration
 from bfr_core.store.stored_run import StoredRun
 
 BLOCK, DISTRICT = 100, 500  # the sides of the cells within which errors go together, in metres
@@ -49,22 +48,27 @@ def floor_errors(run: StoredRun) -> Errors | None:
     return replace(errors, use=FLOORS_BY_USE)
 
 
-def type_errors(run: StoredRun) -> tuple[Errors, Recalibration | None]:
-    """What the run's held-out labels show: a correction, and the errors after it. With none, UNSEEN_CITIES."""
+def type_errors(run: StoredRun) -> Errors:
+    """Return the errors of the run's types: measured on its held-out labels, or UNSEEN_CITIES if it has none.
+
+    Labels are no random sample, so what they show counts only for the share of the buildings that are like them.
+    """
     if (held_out := _held_out_labels(run)) is None:
-        return UNSEEN_CITIES, None
-    split, nodes = run.record["training"].get("fitting_split"), held_out["node"]
-    xy = rows_by_key(run.result / "graph" / "nodes", "node", nodes, ["x", "y"]).to_pandas().to_numpy()
-    areas = rows_by_key(run.table("buildings"), "node", nodes, ["footprint_area"])["footprint_area"].to_numpy()
+        return UNSEEN_CITIES
+    training = run.record["training"]
+    xy = rows_by_key(run.result / "graph" / "nodes", "node", held_out["node"], ["x", "y"]).to_pandas().to_numpy()
     probabilities = pc.list_flatten(held_out["probabilities"]).to_numpy().reshape(len(held_out), -1).astype(float)
     labels = pc.index_in(held_out["label"], pa.array(run.types)).to_numpy()
+    design_effect = design_effect_of(probabilities, xy) if training.get("fitting_split") == "blocks" else 1.0
+    measured = measured_type_errors(probabilities, labels, xy, design_effect)
+    return mixed(measured, UNSEEN_CITIES, training.get("label_coverage", 1.0))
 
-    design_effect = design_effect_of(probabilities, xy) if split == "blocks" else 1.0
-    # A loading is twice the slope of a probability in its log-odds, so these vary by four times the correlation.
-    prior_variance = 4 * UNSEEN_CITIES.city / design_effect
-    recalibration = Recalibration.fitted(pd.DataFrame(probabilities, columns=run.types), labels, areas, prior_variance)
-    corrected = recalibration.applied(probabilities, run.types, areas)
-    return measured_type_errors(corrected, labels, xy, design_effect), recalibration
+
+def mixed(first: Errors, second: Errors, share: float) -> Errors:
+    """Average the variances and covariances of two kinds of error, of which the first has the weight `share`."""
+    variances = np.array([share * first.scale**2, (1 - share) * second.scale**2])
+    correlations = [(errors.block, errors.district, errors.city) for errors in (first, second)]
+    return _nested(np.sqrt(variances.sum()), *np.average(correlations, axis=0, weights=variances))
 
 
 def _held_out_labels(run: StoredRun) -> pa.Table | None:
@@ -100,13 +104,22 @@ def measured_type_errors(probabilities: np.ndarray, labels: np.ndarray, xy: np.n
     def correlation(cells: np.ndarray, prior: float) -> float:
         return (_over_pairs(residuals, cells) + PRIOR_PAIRS * prior) / (_over_pairs(loadings, cells) + PRIOR_PAIRS)
 
-    # Held-out errors cancel over the city, since the correction was fitted to them. What remains is the chance in the
-    # labels themselves: the inverse of their Fisher information, for the average class.
-    information = 4 * variance / probabilities.shape[1] / design_effect
-    city = 1 / (1 / UNSEEN_CITIES.city + information)
+    city = _city_variance(probabilities, residuals / scale, design_effect)
     block = correlation(xy // BLOCK, city + UNSEEN_CITIES.block - UNSEEN_CITIES.city)
     district = correlation(xy // DISTRICT, city + UNSEEN_CITIES.district - UNSEEN_CITIES.city)
     return _nested(scale, block, district, city)
+
+
+def _city_variance(probabilities: np.ndarray, residuals: np.ndarray, design_effect: float) -> float:
+    """Estimate the square of the error that a class has in the whole city, averaged over the classes by their doubt.
+
+    Each class's error has a normal prior with the variance of UNSEEN_CITIES, which its summed residuals update. Its
+    expected square is the bias that the labels show, squared, plus the variance that they leave.
+    """
+    information = 2 * type_loadings(probabilities).sum(axis=0) / design_effect
+    variance = 1 / (1 / UNSEEN_CITIES.city + information)
+    bias = variance * 2 * residuals.sum(axis=0) / design_effect
+    return float(np.average(bias**2 + variance, weights=information + 1e-9))
 
 
 def _over_pairs(values: np.ndarray, cells: np.ndarray) -> float:

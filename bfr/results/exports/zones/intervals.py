@@ -15,7 +15,6 @@ from scipy.special import betaincinv
 
 from bfr.results.buckets import Buckets, by_hash
 from bfr.results.exports.zones.errors import BLOCK, DISTRICT, Errors, type_loadings
-from bfr.results.exports.zones.recalibration import Recalibration
 from bfr.results.exports.zones.running_sum import RunningSum, sums_by_group
 
 QUANTILES = {"low": 0.05, "high": 0.95}
@@ -36,7 +35,6 @@ class ZoneSums:
     classes: Sequence[str]
     type_errors: Errors | None  # None where the types have no probabilities
     floor_errors: Errors | None
-    recalibration: Recalibration | None = None
     buckets: int = 1  # among which the districts are shared out, so that only one's blocks are in memory at a time
     _moments: RunningSum = field(default_factory=RunningSum, init=False)  # by zone; columns are (moment, total)
     _loadings: dict[str, Buckets] = field(init=False)  # by error: the totals' loadings, summed by CELL in each batch
@@ -149,11 +147,7 @@ class ZoneSums:
             return np.where(np.isnan(values), is_type, values)
 
         further = np.where(is_type, 0, by_class("share_"))
-        probabilities = by_class("probability_")
-        if self.recalibration:
-            areas = buildings["footprint_area"].to_numpy()
-            probabilities = self.recalibration.applied(probabilities, self.classes, areas)
-        return probabilities, 1 - further.sum(axis=1, keepdims=True), further
+        return by_class("probability_"), 1 - further.sum(axis=1, keepdims=True), further
 
 
 def _shared_variance(loadings: Buckets, errors: Errors) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -64,8 +64,8 @@ def zone_sums(run: StoredRun) -> ZoneSums:
     """Sums with no building in them yet, and with the run's own errors."""
     has_probabilities = own_columns(run, f"probability_{run.types[0]}")
     classes = [name for name in class_colours(run) if name != NO_TYPE]
-    of_type, recalibration = type_errors(run) if has_probabilities else (None, None)
-    return ZoneSums(classes, of_type, floor_errors(run), recalibration, bucket_count(building_count(run)))
+    of_type = type_errors(run) if has_probabilities else None
+    return ZoneSums(classes, of_type, floor_errors(run), bucket_count(building_count(run)))
 
 
 def _filled(table: pd.DataFrame, zones: pd.Index) -> pd.DataFrame:
