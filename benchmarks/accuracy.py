@@ -1,11 +1,11 @@
-"""Score `best` on a group of cities, with a model that was pretrained on the other cities alone.
+"""Score `best` on the check places or on the registers, with a model that learned from no part of them.
 
-The graphs and the model are kept in --out, so a trial of the adaptation takes a minute, and one with --pretrain a few.
-The registers are scored by the model of all the cities, `model.npz`, which is the one that ships.
+The graphs and the model are kept in --out, so a trial of the adaptation takes a minute.
 """
 
 import argparse
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,19 +13,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from prepared import AS_POINTS, CPU, Benchmark
-from scoring import calibration_error, labels_of, macro_f1, truth_in
+from prepared import AS_POINTS, WITH_AMAP, Benchmark
+from scoring import MIN_SUPPORT, calibration_error, labels_of, macro_f1, truth_in
 
 from bfr.config import load_settings
 from bfr.flags import assignments
 from bfr_core.settings import Settings
 from bfr_core.store.storage import Location
 from bfr_core.store.work import Summary
-from bfr_core.taxonomy.schemes import BUILT_IN
+from bfr_core.taxonomy.schemes import BUILT_IN, SIX
 from bfr_training.best.adaptation import Adaptation
 from bfr_training.best.model import Model
 from bfr_training.best.training import train
 from bfr_training.data.city import City
+from bfr_training.devices import CPU
 from bfr_training.workers import Workers
 
 
@@ -35,40 +36,78 @@ class Case:
     scheme: str = "six"
     lost: tuple[str, ...] = ()
     view: str = ""
+    left_out: str | None = None  # a class whose labels are not given
 
 
 CASES = {
-    **{labels: Case(labels) for labels in ("none", "scattered", "blocks")},
+    **{labels: Case(labels) for labels in ("none", "scattered", "blocks", "patchy", "tags")},
     "footprints": Case(lost=("pois", "parcels", "roads")),
     "eleven": Case(scheme="eleven"),
     **{labels: Case(labels) for labels in ("twenty", "two_classes", "public")},
+    **{f"without_{name}": Case("scattered", left_out=name) for name in SIX.classes},
     "outlines": Case(lost=("pois", "parcels", "roads", "heights", "names")),
     "seven": Case(scheme="seven"),
     "as_points": Case(view=AS_POINTS),
+    "amap": Case(view=WITH_AMAP),
     **{f"no_{layer}": Case(lost=(layer,)) for layer in ("pois", "parcels", "roads", "heights", "names")},
 }
 
 
 def typed(city: City, model: Model | None, settings: Settings) -> tuple[pd.DataFrame, Summary]:
-    """The trainer's predictions by node, and its summary."""
+    """Return the trainer's predictions by node, and its summary."""
     with TemporaryDirectory() as out:
         adaptation = Adaptation(city, model, settings.best, settings.training.seed, CPU, settings.adapt)
         summary = train(adaptation, Workers(CPU), Location.of(out), settings.graph)
         return pd.read_parquet(Path(out, "verdicts")).set_index("node"), summary
 
 
-def measure(benchmark: Benchmark, city: Path, case: Case, model: Model | None, settings: Settings) -> dict[str, Any]:
-    given, graph = labels_of(city, case.labels), city.name + case.view
-    predictions, summary = typed(benchmark.open(graph, given, BUILT_IN[case.scheme], case.lost), model, settings)
-    truth = truth_in(city, case.scheme).drop(given.index)
-    answers = predictions.reindex(benchmark.nodes_of(graph).reindex(truth.index, fill_value=-1)).set_axis(truth.index)
-    right, promised = truth == answers["type"], summary["held_out"] or summary["unseen_cities"]
+def scores(
+    benchmark: Benchmark, cities: list[Path], cases: list[str], model: Model | None, settings: Settings
+) -> Iterator[dict[str, Any]]:
+    """Yield a row for each case that a city has the data for. Gains are over the case `none`, on the same buildings."""
+    for city in cities:
+        without_labels = None
+        for name in cases:
+            case = CASES[name]
+            graph = city.name + case.view
+            lacks_labels = case.labels in ("patchy", "tags") and not (city / f"labels_{case.labels}.csv").exists()
+            if lacks_labels or not (benchmark.out / "graphs" / graph).exists():
+                continue
+            given = labels_of(city, case.labels)
+            if case.left_out and not (given == case.left_out).any():
+                continue
+            given = given[given != case.left_out]
+            predictions, summary = typed(
+                benchmark.open(graph, given, BUILT_IN[case.scheme], case.lost), model, settings
+            )
+            truth = truth_in(city, case.scheme).drop(given.index, errors="ignore")
+            nodes = benchmark.nodes_of(graph).reindex(truth.index, fill_value=-1)
+            answers = predictions.reindex(nodes).set_axis(truth.index)
+            right = truth == answers["type"]
+            row = {
+                "case": name,
+                "city": city.name,
+                "macro_f1": macro_f1(truth, answers["type"]),
+                "accuracy": right.mean(),
+                "accuracy_by_floor_area": np.average(right, weights=benchmark.floor_areas(graph, truth.index)),
+                "calibration_error": calibration_error(right, answers["confidence"].fillna(0)),
+                "own_score_error": abs(summary["held_out"]["accuracy"] - right.mean()) if summary["held_out"] else None,
+                "coverage": summary["label_coverage"],
+            }
+            if name == "none":
+                without_labels = answers["type"]
+            elif len(given) and without_labels is not None:
+                row |= _gains(truth, right, row["macro_f1"], without_labels[truth.index], case.left_out)
+            print(row, file=sys.stderr, flush=True)
+            yield row
+
+
+def _gains(truth: pd.Series, right: pd.Series, f1: float, before: pd.Series, left_out: str | None) -> dict[str, float]:
+    found_before = ((before == truth) & (truth == left_out)).sum()
     return {
-        "macro_f1": macro_f1(truth, answers["type"]),
-        "accuracy": right.mean(),
-        "calibration_error": calibration_error(right, answers["confidence"].fillna(0)),
-        "own_score_error": abs(promised["accuracy"] - right.mean()) if promised else np.nan,
-        "types": answers["type"],
+        "gain": f1 - macro_f1(truth, before),
+        "accuracy_gain": right.mean() - (before == truth).mean(),
+        "recall_kept": right[truth == left_out].sum() / found_before if found_before >= MIN_SUPPORT else np.nan,
     }
 
 
@@ -76,35 +115,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--cities", default="check", choices=("check", "europe", "registers"))
-    parser.add_argument("--cases", nargs="*", default=list(CASES)[:8], choices=list(CASES))
+    parser.add_argument("--cities", default="check", choices=("check", "ground", "registers"))
+    parser.add_argument("--cases", nargs="*", default=list(CASES)[:7], choices=list(CASES))
     parser.add_argument("--pretrain", action="store_true", help="again, though there is a model")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="settings, such as best.tree_share=1")
     options = parser.parse_args()
     benchmark, settings = Benchmark(options.data, options.out), load_settings(None, assignments("--set", options.set))
-    without = None if options.cities == "registers" else options.cities
     benchmark.build_graphs()
-    if options.pretrain or not benchmark.model_file(without).exists():
-        benchmark.pretrain(without, settings.best)
-    model = None if settings.model == "none" else Model.load(benchmark.model_file(without), settings.best, CPU)
+    if options.pretrain or not benchmark.model_file(held_out=True).exists():
+        benchmark.pretrain(settings.best, held_out=True)
+    model = None if settings.model == "none" else Model.load(benchmark.model_file(held_out=True), settings.best, CPU)
 
-    rows, without_labels = [], {}
-    for name in options.cases:
-        for city in benchmark.cities(options.cities):
-            row = measure(benchmark, city, CASES[name], model, settings)
-            types = row.pop("types")
-            if name == "none":
-                without_labels[city] = types
-            elif CASES[name].labels != "none" and city in without_labels:  # on the same buildings
-                row["gain"] = row["macro_f1"] - macro_f1(truth_in(city)[types.index], without_labels[city])
-            rows.append({"case": name, "city": city.name, **row})
-            print(rows[-1], file=sys.stderr, flush=True)
-    if rows:
-        table = pd.DataFrame(rows)
-        means = table.groupby("case", sort=False).mean(numeric_only=True)
-        means["least_gain"] = table.reindex(columns=["case", "gain"]).groupby("case")["gain"].min()
-        print(table.pivot_table("macro_f1", "city", "case", sort=False).round(3).to_string(), end="\n\n")
-        print(means.round(3).to_string())
+    table = pd.DataFrame(scores(benchmark, benchmark.cities(options.cities), options.cases, model, settings))
+    for figure in ("macro_f1", "accuracy", "accuracy_by_floor_area"):
+        print(figure, table.pivot_table(figure, "city", "case", sort=False).round(3).to_string(), "", sep="\n")
+    by_case = table.drop(columns="city").set_index("case").astype(float).groupby("case", sort=False)
+    least = by_case.min().filter(["accuracy_gain", "recall_kept"]).add_prefix("least_")
+    print(by_case.mean().join(least).round(3).to_string())
 
 
 if __name__ == "__main__":

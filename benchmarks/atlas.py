@@ -25,6 +25,7 @@ from bfr_spark.platform import parquet
 Layers = dict[str, gpd.GeoDataFrame]
 PLANE = "EPSG:32631"
 CORNER, CELL, COLUMNS = np.array([200_000, 0]), 100_000, 6  # metres; the plane's own zone holds all the columns
+CITIES_PER_PLANE = 96  # ingest rejects what lies 1,000 km from the middle
 
 
 def read_layers(city: Path) -> Layers:
@@ -37,7 +38,13 @@ def read_layers(city: Path) -> Layers:
 
 
 def write_graphs(spark: SparkSession, cities: Mapping[str, Layers], out: Path) -> None:
-    """Each city's `nodes` and `edges`, in the folder `out / name`."""
+    """Write each city's `nodes` and `edges` to the folder `out / name`."""
+    names = list(cities)
+    for first in range(0, len(names), CITIES_PER_PLANE):
+        _write_one_plane(spark, {name: cities[name] for name in names[first : first + CITIES_PER_PLANE]}, out)
+
+
+def _write_one_plane(spark: SparkSession, cities: Mapping[str, Layers], out: Path) -> None:
     plane = out / "plane"
     shutil.rmtree(plane, ignore_errors=True)
     for number, (name, layers) in enumerate(cities.items()):

@@ -1,6 +1,6 @@
 """Cut the places that the shipped model learns from out of OpenStreetMap extracts.
 
-`places.csv` has a box in WGS 84 for each district of a place. Places with the same `group` lie next to each other.
+`places.csv` has a box in WGS 84 for each district of a place.
 """
 
 from collections import defaultdict
@@ -18,7 +18,7 @@ from label_draws import DRAWS
 
 from bfr.inputs.formats.osm import Extract
 from bfr.inputs.formats.osm.layers import LAYERS, schema
-from bfr.inputs.window import _widened
+from bfr.inputs.window import widened
 from bfr_core.geo.repair import valid_polygons
 from bfr_core.parsing.sizes import as_floors, as_heights, possible
 from bfr_core.parsing.status import REJECTED_FOR
@@ -48,7 +48,7 @@ def cut_places(extracts: Sequence[Path], data: Path) -> list[str]:
     }
     if not areas:
         return []
-    windows = {name: _widened(area, CONTEXT) for name, area in areas.items()}
+    windows = {name: widened(area, CONTEXT) for name, area in areas.items()}
     found: dict[str, dict[str, list[pa.Table]]] = defaultdict(
         lambda: {layer: [schema(layer).empty_table()] for layer in LAYERS}
     )

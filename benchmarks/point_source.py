@@ -1,8 +1,12 @@
-"""A city from OpenStreetMap as Amap or Baidu would give it, so that a model learns to read such sources too.
+"""A city from OpenStreetMap as Amap, Baidu or Overture would give it, so that a model learns to read such sources too.
 
-There a campus or an estate is one point and no polygon, no POI marks an outline, buildings have no names, and POIs are
-anything from a thin sample to every tenant. What is added here is invented from the truth, and serves only to train.
+There a campus or an estate is a point, no POI marks an outline, buildings have no names, and POIs are anything from a
+thin sample to every tenant. A full listing also has kindergartens, clinics and inns inside blocks of flats, stacks on
+one point, and POIs of buildings that were never drawn. What is added here is invented from the truth, at rates that
+are set to give the density and the mix of real listings, and serves only to train.
 """
+
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -15,42 +19,43 @@ from bfr_spark.graph.context.pois import on_outline
 
 QUARTER = 600  # metres: each square of this size has a density of its own
 OFFICE_TOWER, ESTATE = "120201", "120302"
-# Amap's codes for the tenants of a full listing, and how many of each a building has for 300 m² of footprint.
-TENANTS = pd.DataFrame.from_dict(
-    {
-        "house": (0.05, 0.03, 0.03, 0.02, 0.0, 0.0),
-        "apartments": (0.4, 0.3, 0.3, 0.15, 0.03, 0.03),
-        "residential": (0.25, 0.2, 0.2, 0.1, 0.02, 0.02),
-        "office": (0.4, 0.4, 0.4, 2.0, 0.05, 0.15),
-        "retail": (2.0, 1.0, 0.5, 0.2, 0.02, 0.05),
-        "commercial": (1.2, 0.8, 0.5, 1.0, 0.04, 0.1),
-        "hotel": (0.2, 0.6, 0.2, 0.2, 0.0, 0.0),
-        "industrial": (0.05, 0.01, 0.03, 0.3, 0.0, 0.0),
-        "hospital": (0.05, 0.03, 0.02, 0.01, 0.5, 0.0),
-        "untagged": (0.2, 0.15, 0.15, 0.1, 0.02, 0.02),
-        "other": (0.03, 0.03, 0.02, 0.02, 0.0, 0.02),
-    },
-    orient="index",
-    columns=["060000", "050100", "070000", "170200", "090300", "141400"],
+# By Amap's code: how many POIs a building of each use has in a full listing, for 300 m² of footprint.
+TENANTS = (
+    pd.read_csv(Path(__file__).with_name("tenants.csv"), dtype={"code": str}, index_col="code").drop(columns="name").T
 )
+STACKED = 0.25  # the share of the buildings whose tenants all lie on one point, as a geocoded address puts them
+STRAY = 0.3  # POIs that belong to no drawn building, for each tenant
+STRAY_DISTANCE = 40  # metres
+WITH_PARCELS = 0.3  # the share of the cities that keep their land use, as in Overture
 
 
 def as_point_source(layers: Layers, truth: pd.Series, rng: np.random.Generator) -> Layers:
-    """`truth` has the finest class that is known of each id."""
+    """Return the city's layers as a listing would give them. `truth` has the finest class that is known of each id."""
     buildings = layers["buildings"]
     uses = buildings["id"].map(truth).fillna("untagged")
-    listed = [_off_the_outline(layers["pois"], buildings, rng), _named_by_use(buildings, uses, rng)]
+    listed = [_named_by_use(buildings, uses, rng)]
+    if "pois" in layers:
+        listed.append(_off_the_outline(layers["pois"], buildings, rng))
     if "parcels" in layers:
         listed.append(_compounds(layers["parcels"], rng))
-    pois, tenants = pd.concat(listed), _tenants(buildings, uses, rng)
-    phase = rng.random()
-    pois = pois[rng.random(len(pois)) < (2.2 * _fullness(pois, phase) + 0.15)]
-    tenants = tenants[rng.random(len(tenants)) < (2 * _fullness(tenants, phase) - 1)]
-    pois = pd.concat([pois, tenants], ignore_index=True)
-    moved = pois.get_coordinates().to_numpy() + rng.normal(0, 3, (len(pois), 2))
-    pois = pois.set_geometry(shapely.points(moved), crs=buildings.crs).assign(id=pois.index.astype(str))
-    roads = {"roads": layers["roads"]} if rng.random() < 0.5 else {}
-    return {"buildings": buildings.assign(name=None), "pois": pois, **roads}
+    pois, tenants, phase = pd.concat(listed), _tenants(buildings, uses, rng), rng.random()
+    pois = _moved(pois[rng.random(len(pois)) < (2.2 * _fullness(pois, phase) + 0.15)], 3, rng)
+    tenants = tenants[rng.random(len(tenants)) < (2.5 * _fullness(tenants, phase) - 1)]
+    strays = _moved(tenants[rng.random(len(tenants)) < STRAY], STRAY_DISTANCE, rng)
+    pois = pd.concat([pois, tenants, strays], ignore_index=True)
+    # Each POI gets a name of its own, since one that repeats another exactly is rejected.
+    pois = pois.assign(
+        id=pois.index.astype(str),
+        name=pois.reindex(columns=["name"])["name"].fillna(pois.index.to_series().astype(str)),
+    )
+    chances = {"roads": 0.5, "parcels": WITH_PARCELS}
+    kept = {name: layers[name] for name, chance in chances.items() if rng.random() < chance and name in layers}
+    return {"buildings": buildings.assign(name=None), "pois": pois, **kept}
+
+
+def _moved(pois: gpd.GeoDataFrame, deviation: float, rng: np.random.Generator) -> gpd.GeoDataFrame:
+    moved = pois.get_coordinates().to_numpy() + rng.normal(0, deviation, (len(pois), 2))
+    return pois.set_geometry(shapely.points(moved), crs=pois.crs)
 
 
 def _fullness(pois: gpd.GeoDataFrame, phase: float) -> np.ndarray:
@@ -91,12 +96,16 @@ def _named_by_use(buildings: gpd.GeoDataFrame, uses: pd.Series, rng: np.random.G
 
 
 def _tenants(buildings: gpd.GeoDataFrame, uses: pd.Series, rng: np.random.Generator) -> gpd.GeoDataFrame:
-    usual = TENANTS.loc[uses.where(uses.isin(TENANTS.index), "other")].to_numpy()
+    usual = TENANTS.loc[uses.where(uses.isin(TENANTS.index), "auxiliary")].to_numpy()
     # Tenants flock: most buildings have none, and a few have many.
-    size = (buildings.area.to_numpy() / 300).clip(max=8) * rng.gamma(0.5, 2, len(buildings))
+    size = (buildings.area.to_numpy() / 300).clip(max=30) * rng.gamma(0.5, 2, len(buildings))
     counts = rng.poisson(usual * size[:, None])
     building, code = (np.repeat(positions.ravel(), counts.ravel()) for positions in np.indices(counts.shape))
-    return _pois_on(buildings.iloc[building], TENANTS.columns[code].to_numpy(), rng)
+    tenants = _pois_on(buildings.iloc[building], TENANTS.columns[code].to_numpy(), rng)
+    places, is_stacked = tenants.geometry.to_numpy(), (rng.random(len(buildings)) < STACKED)[building]
+    return tenants.set_geometry(
+        np.where(is_stacked, places[np.searchsorted(building, building)], places), crs=tenants.crs
+    )
 
 
 def _pois_on(buildings: gpd.GeoDataFrame, codes: np.ndarray, rng: np.random.Generator) -> gpd.GeoDataFrame:

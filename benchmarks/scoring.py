@@ -30,13 +30,14 @@ def finest_truth_in(city: Path) -> pd.Series:
 
 
 def labels_of(city: Path, kind: str) -> pd.Series:
+    """Return the labels of one kind by id. Only some cities have `patchy` or `tags`."""
     truth = truth_in(city).rename("label")
     if kind == "twenty":
         return truth.sample(20, random_state=0)
     if kind in ("two_classes", "public"):
         scattered = labels_of(city, "scattered")
         return scattered[scattered.isin(PUBLIC if kind == "public" else truth.value_counts().index[:2])]
-    return truth[:0] if kind == "none" else truth[pd.read_csv(city / f"labels_{kind}.csv")["id"]]
+    return truth[:0] if kind == "none" else pd.read_csv(city / f"labels_{kind}.csv", dtype=str).set_index("id")["label"]
 
 
 def macro_f1(truth: pd.Series, types: pd.Series) -> float:

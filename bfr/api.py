@@ -156,7 +156,10 @@ def diff(old: AnyPath, new: AnyPath | None = None, *, out: AnyPath | None = None
 
 
 def pretrain(runs: Sequence[AnyPath], out: AnyPath, *, credits: Sequence[str] = (), **options: Any) -> None:
-    """Make the model file `out` from labelled run folders, as `bfr pretrain` does. Options are settings."""
+    """Make the model file `out` from labelled run folders, as `bfr pretrain` does.
+
+    Options are settings. With `model=FILE`, training goes on from that model.
+    """
     from bfr.results.pretraining import pretrain_on
 
     refuse_run_paths(Location.of(fspath(out)))

@@ -88,6 +88,7 @@ def _add_models(commands: Commands) -> None:
     pretrain.add_argument("runs", nargs="+", metavar="RUN", help="run folders of one scheme; --until graph is enough")
     pretrain.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
     pretrain.add_argument("--credit", dest="credits", action="append", metavar="TEXT", help="goes with the model")
+    pretrain.add_argument("--model", metavar="FILE", help="a model to train further, in place of starting anew")
     _add_set_flag(pretrain)
 
     purpose = "Repeat the Nanjing paper's studies on a run's labels."

@@ -5,8 +5,8 @@ pydantic, which takes its bounds from each field's metadata, and `bfr.flags` mak
 """
 
 import re
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, Self
 
 Method = Literal["best", "beijing", "nanjing"]
 Until = Literal["ingest", "pois", "rules", "graph", "train"]
@@ -36,6 +36,11 @@ def bounded(default: float, **bounds: float) -> Any:
 
 class Section:
     __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False, "coerce_numbers_to_str": True}  # noqa: RUF012
+
+    @classmethod
+    def from_stored(cls, values: dict[str, Any]) -> Self:
+        """Make the section from a run folder's values, of which those that are no longer settings are passed over."""
+        return cls(**{part.name: values[part.name] for part in fields(cls) if part.name in values})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -111,13 +116,9 @@ class TrainingSettings(Section):
 
 @dataclass(frozen=True)
 class BestSettings(Section):
-    networks: int = bounded(3, ge=1, le=20)  # where no pretrained model sets their number
-    neighbours: int = bounded(8, ge=0, le=8)
+    networks: int = bounded(1, ge=1, le=20)  # where no pretrained model sets their number
     nearest_labels: int = bounded(12, ge=0, le=100)
     tree_share: float = bounded(0.5, ge=0, le=1)
-    class_weight_power: float = bounded(0.3, ge=0, le=0.9)
-    guess_weight: float = bounded(5.0, ge=0)  # of self-training on pseudo-labels, against 9 for the model
-    pretrained_weight: float = bounded(0.5, ge=0)  # of the prediction without labels, far from any, against 1
     parcel_weight: float = bounded(0.0, ge=0)  # log-odds added to the class of a building's parcel
     effort: float = bounded(1.0, gt=0, le=100)  # scales the steps and the rounds
     folds: int = bounded(4, ge=0, le=20)  # under 2, nothing is held out

@@ -27,7 +27,7 @@ def near_boundary(
     names_other_places = any(role in settings.columns for role in PLACE_ROLES)
     if names_other_places or not any(map(_has_covering, sources)):
         return list(sources)
-    area = _widened(boundary, context + (ROAD_REACH if layer == "roads" else 0))
+    area = widened(boundary, context + (ROAD_REACH if layer == "roads" else 0))
     windows: dict[str | None, shapely.Geometry | None] = {}
     cut = []
     for source in sources:
@@ -54,7 +54,7 @@ def _has_covering(source: Source) -> bool:
     return source.row_groups is not None and any(group.covering for group in source.row_groups.groups)
 
 
-def _widened(boundary: shapely.Geometry, metres: float) -> shapely.Geometry:
+def widened(boundary: shapely.Geometry, metres: float) -> shapely.Geometry:
     """With all that lies within so many metres of it, in degrees."""
     north_south = (metres * (1 + SLACK_SHARE) + SLACK) / METRES_PER_DEGREE
     nearest_pole = min(np.abs(boundary.bounds[1::2]).max() + north_south, 89)

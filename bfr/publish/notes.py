@@ -64,21 +64,45 @@ def notes_on(settings: Settings, stages: Stages) -> Iterator[str]:
 def _without_a_score(training: Summary) -> Iterator[str]:
     if training["lopsided_labels"]:
         yield (
-            "The labels are mostly of other classes than the map, so a score on them would flatter it, and none is "
-            "given. Label a random sample from `bfr sample` to measure it."
+            "Most of the other buildings are unlike the labelled ones, so a score on the labels would flatter the map, "
+            "and none is given. Label a random sample from `bfr sample` to measure it."
         )
-    if unseen := training["unseen_cities"]:
-        layers, (low, high) = " and ".join(unseen["layers"]).replace("pois", "POIs"), unseen["accuracy_range"]
-        yield (
-            f"No labels were held out, so this result's accuracy is unmeasured. With {layers or 'footprints alone'} "
-            f"and no labels, {unseen['cities']} cities that the model had not seen got an accuracy of "
-            f"{unseen['accuracy']:.2f}, most of them between {low:.2f} and {high:.2f}."
+    expected = _what_to_expect(training) or "Its confidence is a rough guide."
+    yield f"No labels were held out, so this result's accuracy is unmeasured. {expected}"
+
+
+def _what_to_expect(training: Summary) -> str:
+    """Say what the model got elsewhere: on whole registers, or else on its held-out cities if there are no labels."""
+    has_labels = bool(training["labels"]["train"])
+    if registers := training.get("registers"):
+        ranges = {
+            name: "{:.2f} to {:.2f}".format(*registers[name]) for name in registers if name.startswith("accuracy")
+        }
+        said = (
+            f"On {registers['count']} registers that cover nearly every building, in six classes and "
+            f"{'with' if registers['with_pois'] else 'without'} POIs, the model got an accuracy of "
         )
-    else:
-        yield "No labels were held out, so this result's accuracy is unmeasured and its confidence is a rough guide."
+        if has_labels:
+            return (
+                f"{said}{ranges['accuracy_with_labels']} with a random fifth of the labels. Fewer labels, or chosen "
+                f"ones, get less, down to the {ranges['accuracy']} that it gets unaided."
+            )
+        return f"{said}{ranges['accuracy']} with no labels, and {ranges['accuracy_by_floor_area']} by floor area."
+    if has_labels or not (unseen := training["unseen_cities"]):
+        return ""
+    layers, (low, high) = " and ".join(unseen["layers"]).replace("pois", "POIs"), unseen["accuracy_range"]
+    return (
+        f"With {layers or 'footprints alone'} and no labels, the labelled buildings of {unseen['cities']} cities that "
+        f"the model had not seen got an accuracy of {unseen['accuracy']:.2f}, most of them between {low:.2f} and "
+        f"{high:.2f}. Buildings that nobody labelled usually get less."
+    )
 
 
 def _limits_of_the_score(training: Summary) -> Iterator[str]:
+    yield (
+        "The scores are of labelled buildings. Unless those are a random sample, the others get less, which "
+        f"`bfr sample` can measure. {_what_to_expect(training)}"
+    ).strip()
     predicted, tested = training["median_distance_to_label"], training["held_out"]["median_distance_to_label"]
     if predicted > 2 * tested + FAR_FROM_LABELS:
         yield (

@@ -51,6 +51,8 @@ def _scores(training: dict[str, Any]) -> Iterator[str]:
             (low, high), baselines = score[f"{key}_interval"], score["baselines"]
             others = ", ".join(f"{rule.replace('_', ' ')} {scores[key]:.3f}" for rule, scores in baselines.items())
             yield f"  {name}   {score[key]:.3f} ({low:.3f} to {high:.3f}); {others}"
+        if "accuracy_by_floor_area" in score:
+            yield f"  accuracy by floor area   {score['accuracy_by_floor_area']:.3f}"
     if score := training.get("held_out"):
         yield f"  by class   {_counts({name: row['support'] for name, row in score['classes'].items()})}"
 

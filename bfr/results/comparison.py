@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import asdict
 from io import BytesIO
 from typing import Any
 
@@ -14,13 +15,14 @@ from bfr.publish.notes import familiar_ground
 from bfr.results.own_files import OwnFiles
 from bfr_core.contracts.model_file import MODEL_FILE
 from bfr_core.errors import InputError
+from bfr_core.settings import BestSettings, GraphSettings, TrainingSettings
 from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
 from bfr_training.evaluation.studies import Studies, Trial
 
 log = logging.getLogger("bfr")
 MIN_LABELS = 50
-OWN_SETTINGS = ("graph", "training", "best")
+OWN_SETTINGS: dict[str, Any] = {"graph": GraphSettings, "training": TrainingSettings, "best": BestSettings}
 FILES = ("methods.csv", "by_labels.csv", "training_curves.png", "by_labels.png")
 
 
@@ -30,7 +32,8 @@ def compare_on(run: StoredRun, out: Location, options: Mapping[str, Any]) -> pd.
     labels, by_rules, folder = run.labels(), _types_by_rules(run), OwnFiles(out, FILES)
     if len(labels) < MIN_LABELS:
         raise InputError(f"{run.folder} has {len(labels)} labels. A comparison needs {MIN_LABELS} or more.")
-    own = {f"{part}.{name}": value for part in OWN_SETTINGS for name, value in run.record["settings"][part].items()}
+    stored = {part: section.from_stored(run.record["settings"][part]) for part, section in OWN_SETTINGS.items()}
+    own = {f"{part}.{name}": value for part, section in stored.items() for name, value in asdict(section).items()}
     settings = load_settings(None, own | dict(options))
     model = chosen_model(settings.model) if settings.model else _model_of(run)
     studies = Studies(run.context_graph(), labels, run.scheme, model, settings)

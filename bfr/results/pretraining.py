@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bfr_core.contracts.model_file import ModelFile
-from bfr_core.errors import InputError
+import torch
+
+from bfr_core.contracts.model_file import NO_MODEL, ModelFile, shipped_model
+from bfr_core.errors import InputError, listed
 from bfr_core.settings import GraphSettings, Settings
 from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
+from bfr_core.taxonomy.schemes import Scheme
+from bfr_training.best.model import Model
 from bfr_training.data.city import City
+from bfr_training.data.inputs import INPUTS
 from bfr_training.devices import repeatable_device
 from bfr_training.floors.pretraining import floors_from_runs
 from bfr_training.pretrain.pretraining import pretrained
@@ -35,8 +40,26 @@ def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str]
             raise InputError(f"{out} exists, and is no model of bfr's. Move it, or change --out.") from None
 
     graphs = {run.result: (run.context_graph(), run.labels()) for run in runs}
-    cities = (City(graph, labels, scheme) for graph, labels in graphs.values())
     with repeatable_device(settings.training) as device:
-        model = pretrained(cities, scheme, settings.best, settings.training.seed, device)
-        floors = floors_from_runs(runs, settings)
+        start = _model_to_continue(settings, scheme, device)
+        if start:
+            scheme, credits = start.ensemble.scheme, list(dict.fromkeys([*start.credits, *credits]))
+        cities = (City(graph, labels, scheme) for graph, labels in graphs.values())
+        model = pretrained(cities, scheme, settings.best, settings.training.seed, device, start)
+        floors = floors_from_runs(runs, settings) or (start and start.floors) or ModelFile.load(shipped_model()).floors
     replace(model, floors=floors, credits=tuple(credits), graph_settings=GraphSettings(**graph_settings)).save(out)
+
+
+def _model_to_continue(settings: Settings, scheme: Scheme, device: torch.device) -> Model | None:
+    """Load the model that `--model` names, if it can learn from labels in the runs' scheme."""
+    if settings.model in (None, NO_MODEL):
+        return None
+    start = Model.load(Location.of(str(settings.model)), settings.best, device)
+    if start.ensemble.inputs != INPUTS:
+        raise InputError(f"{settings.model} is too old a model to train further. Pretrain without --model.")
+    if strays := [name for name in scheme.classes if name not in start.ensemble.scheme.label_meanings]:
+        raise InputError(
+            f"{settings.model} has the scheme {start.ensemble.scheme.name}, which lacks {listed(strays)}. "
+            "Run the cities in that scheme, or pretrain without --model."
+        )
+    return start

@@ -1,7 +1,6 @@
 """A model on disk: NumPy's zip of plain arrays, one of which is a JSON description. Reading it runs no code."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bfr_core.contracts.earlier_models import in_present_format
 from bfr_core.contracts.features import FEATURE_VERSION
 from bfr_core.errors import InputError
 from bfr_core.limits import MAX_MODEL_BYTES
@@ -17,7 +17,7 @@ from bfr_core.settings import GraphSettings
 from bfr_core.store.storage import Arrays, Location
 from bfr_core.taxonomy.schemes import Scheme
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 MODEL_FILE = "model.npz"
 FLOORS = "floors/"  # begins the names of the floors model's arrays, which a model may lack
 NO_MODEL = "none"
@@ -53,7 +53,7 @@ class ModelFile:
     @property
     def floors(self) -> Arrays:
         """The floors model's arrays, or none."""
-        return {name.removeprefix(FLOORS): array for name, array in self.arrays.items() if name.startswith(FLOORS)}
+        return arrays_under(self.arrays, FLOORS)
 
     def with_floors(self, floors: Arrays) -> "ModelFile":
         """The same model for the types, with these arrays for the floors."""
@@ -73,8 +73,7 @@ class ModelFile:
                 raise InputError(f"{file} was written by a later version of bfr. Upgrade bfr.")
             if header["feature_version"] != FEATURE_VERSION:
                 raise InputError(f"{file} was trained on other features than this bfr computes. Make it again.")
-            if header["format_version"] == 1:
-                header, arrays = _from_format_1(header, arrays)
+            header, arrays = in_present_format(header, arrays)
             GraphSettings(**header["description"]["graph"])
             if lacking := {"fingerprints", "city_profiles", "calibration"} - arrays.keys():
                 raise KeyError(lacking)
@@ -97,17 +96,14 @@ class ModelFile:
         raise InputError(f"{file} is not a model of bfr's, is damaged, or unpacks to over {MAX_MODEL_BYTES:,} bytes.")
 
 
-def _from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Format 1 has no adapters and no held-out cities. It did not record its settings, so it gets the defaults."""
-    old = header["description"]
-    description = {
-        "ensemble_scheme": header["scheme"],
-        "format_1_stages": old.get("stands"),
-        "adapters": [],
-        "graph": {},
-    }
-    renamed = {re.sub("^ground$", "fingerprints", re.sub("^stand", "stage", name)): arrays[name] for name in arrays}
-    return header | {"description": old | description}, renamed | {
-        "city_profiles": np.zeros((0, 0)),
-        "calibration": np.zeros(0),
-    }
+def arrays_under(arrays: Arrays, prefix: str) -> Arrays:
+    """Return the arrays whose names begin with the prefix, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def numbered_parts(arrays: Arrays, name: str, separator: str = "/") -> list[Arrays]:
+    """Return the arrays under `name0/`, `name1/` and so on."""
+    parts: list[Arrays] = []
+    while part := arrays_under(arrays, f"{name}{len(parts)}{separator}"):
+        parts.append(part)
+    return parts

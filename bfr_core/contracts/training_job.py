@@ -68,7 +68,7 @@ class TrainingJob:
             **{name: folder and Stage(work / folder) for name, folder in job["stages"].items()},
             scheme=Scheme.from_json(job["scheme"]),
             settings=TrainingSettings(**job["settings"]),
-            best=BestSettings(**job["best"]),
+            best=BestSettings.from_stored(job["best"]),
             graph_settings=GraphSettings(**job.get("graph_settings", {})),
             adapt=job.get("adapt", True),
         )

@@ -26,10 +26,10 @@ QUICK_BEST = BestSettings(networks=1, effort=0.5, folds=0, block_size=200)
 class Quarters:
     """A town whose classes lie in squares, with features that are noise: only neighbours' labels can tell them.
 
-    With `sized`, the classes are mixed together instead, and a building's size tells its class.
+    With `sized`, the classes are mixed together instead, and a building's size tells its class, with some `doubt`.
     """
 
-    def __init__(self, folder, seed=0, *, sized=False, tile_size=230):
+    def __init__(self, folder, seed=0, *, sized=False, doubt=0, tile_size=230):
         self.folder, self.runs = folder, 0
         rng = np.random.default_rng(seed)
         xy = rng.uniform(0, 800, (1500, 2)).round(4)
@@ -42,8 +42,9 @@ class Quarters:
         features = {name: rng.uniform(1, 2, len(xy)) for name in FOOTPRINT_FEATURES}
         counts = {name: rng.poisson(0.02, len(xy)) for name in POI_COUNTS.values()}
         context = {name: np.full(len(xy), float(not name.startswith("anchor_held"))) for name in CONTEXT_COLUMNS}
+        sizes = ranks * sized + np.random.default_rng(seed + 100).normal(0, doubt, len(xy))
         for name in ("area", "length", "width", "block_area"):
-            context[name] = rng.uniform(9, 11, len(xy)) * 3.0 ** (ranks * sized)
+            context[name] = rng.uniform(9, 11, len(xy)) * 3.0**sizes
         parcels = {"parcel_key": pa.nulls(len(xy), pa.int64()), "parcel_kind": pa.nulls(len(xy), pa.string())}
         places = {"node": node, "id": node.astype(str), "x": xy[:, 0], "y": xy[:, 1]}
         self.nodes = pa.table(places | features | counts | context | parcels)

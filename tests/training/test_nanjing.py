@@ -14,7 +14,7 @@ from bfr_training.nanjing.encoding import Encoder
 from bfr_training.nanjing.patches import Patches
 from bfr_training.nanjing.predict import predict
 from bfr_training.nanjing.split import Role, Split
-from bfr_training.nanjing.unimp import UniMP
+from bfr_training.unimp import loop
 from tests.support.graphs import QUICK, Trained, label_table, probabilities_in
 
 
@@ -38,7 +38,7 @@ def untrained(town, tmp_path, layers=2, labels=None):
     split = Split.draw(job.labels / "labels", job.scheme.classes, job.settings)
     patches = Patches(encoder, job.labels / "labels", split, layers, tmp_path)
     torch.manual_seed(0)
-    return UniMP(next(iter(patches)).features.shape[1], 1, 4, job.settings).eval(), patches, encoder
+    return fit.new_network(next(iter(patches)), encoder.measures, 4, job.settings).eval(), patches, encoder
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,7 @@ def test_unscorable_labels_are_never_scored_and_are_hidden_with_their_test_row(t
 
 
 def test_a_kill_in_the_final_steps_changes_neither_the_score_nor_the_map(town, monkeypatch):
-    monkeypatch.setattr(fit, "CHECKPOINT_EVERY", 10)
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 10)
     whole, job = town.trained(town.labels, max_steps=25), town.job(town.labels, max_steps=25)
     loss, steps = fit.cross_entropy, []
 
@@ -177,11 +177,11 @@ def test_tiles_give_what_the_whole_graph_gives(town, tmp_path, layers):
     edges = torch.tensor(np.stack([pc.index_in(town.edges[end], town.nodes["node"]) for end in ("source", "target")]))
     lengths = torch.tensor(encoder.edges(town.edges))
     x = model.add_labels(
-        model.embed(torch.tensor(encoder.nodes(town.nodes))), torch.tensor(labels), torch.tensor(roles > 0)
+        model.encoder[0](torch.tensor(encoder.nodes(town.nodes))), torch.tensor(labels), torch.tensor(roles > 0)
     )
-    for conv, norm in zip(model.hidden, model.norms, strict=True):
-        x = norm(conv(x, edges.long(), lengths)).relu()
-    whole = pd.DataFrame(model.output(x, edges.long(), lengths).numpy(), keys)
+    for layer in model.hidden:
+        x = layer.activate(layer.conv(x, edges.long(), lengths))
+    whole = pd.DataFrame(model.last.conv(x, edges.long(), lengths).numpy(), keys)
 
     asked = [(patch, patch.with_role(Role.UNLABELLED)) for patch in patches]
     batch = collate([batch_for(patch, targets, patch.roles > 0, layers) for patch, targets in asked])

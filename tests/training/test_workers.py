@@ -14,6 +14,7 @@ from bfr_training.devices import CPU
 from bfr_training.job import run_job
 from bfr_training.nanjing import fit
 from bfr_training.pretrain import masked_labels
+from bfr_training.unimp import loop
 from bfr_training.workers import Workers
 from tests.support.graphs import Quarters, Trained, probabilities_in
 from tests.training.floors.test_floors import ingested
@@ -132,14 +133,14 @@ def test_nanjing_under_torchrun_on_gpus_gives_what_one_process_gives(town, proce
     ("method", "module", "loss_name", "killed_at", "steps_after", "options"),
     [
         ("nanjing", fit, "cross_entropy", 35, 10 + 40, {"max_steps": 40}),  # from step 30, and then the final steps
-        ("best", masked_labels, "_loss", 35, 20, {"best": {"folds": 2, "effort": 0.025}}),
+        ("best", masked_labels, "masked_batch", 35, 20, {"best": {"folds": 2, "effort": 0.025}}),
     ],
     ids=["nanjing", "best"],
 )
 def test_a_killed_fit_goes_on_from_its_checkpoint_to_the_same_answer(
     town, monkeypatch, method, module, loss_name, killed_at, steps_after, options, device
 ):
-    monkeypatch.setattr(fit, "CHECKPOINT_EVERY", 30)
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 30)
     whole = town.trained(town.labels, method, device=device, **options)
     job = town.job(town.labels, method, device=device, **options)
     loss, steps = getattr(module, loss_name), []

@@ -21,6 +21,8 @@ from bfr_training.devices import CPU, gpu_fault
 from bfr_training.floors.estimation import Estimator, estimate_floors
 from bfr_training.floors.known import KnownByTile
 from bfr_training.floors.model import FloorsModel
+from bfr_training.nanjing import training as nanjing
+from bfr_training.nanjing.encoding import Encoder
 from bfr_training.workers import Workers, joined_workers
 
 
@@ -33,10 +35,6 @@ def train(job: TrainingJob, workers: Workers) -> Summary:
 
 
 def _train_nanjing(job: TrainingJob, labels: LabelTable, workers: Workers) -> Summary:
-    # Imported here, because PyTorch Geometric takes over a second to load.
-    from bfr_training.nanjing import training as nanjing
-    from bfr_training.nanjing.encoding import Encoder
-
     encoder = Encoder(job.scheme, GraphTables(job.graph.folder, workers))
     return nanjing.train(encoder, labels, job.settings, workers, job.output.folder)
 
@@ -60,7 +58,7 @@ def _train_best(job: TrainingJob, labels: LabelTable, workers: Workers) -> Summa
 
 def _types(job: TrainingJob, labels: LabelTable, workers: Workers) -> tuple[Summary, GraphTables, Model | None]:
     """The summary, the graph and the given model. The samples that it trained on are freed when it returns."""
-    city = City(job.graph.folder, labels, job.scheme, workers)
+    city = City(job.graph.folder, labels, job.scheme, workers, has_model=bool(job.model))
     model = Model.load(job.model / MODEL_FILE, job.best, workers.device) if job.model else None
     adaptation = Adaptation(city, model, job.best, job.settings.seed, workers.device, job.adapt)
     return best.train(adaptation, workers, job.output.folder, job.graph_settings), city.graph, model

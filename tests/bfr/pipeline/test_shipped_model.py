@@ -44,7 +44,7 @@ def test_with_no_labels_it_keeps_a_floor_and_says_what_to_expect(unlabelled):
     assert result.record["training"]["buildings_known_to_model"] <= 3
     assert macro_f1(buildings) > 0.5
     assert buildings["fine_type"].map(FINE_CLASSES["six"]).equals(buildings["type"])
-    assert "cities that the model had not seen got an accuracy of" in result.summary()
+    assert "registers that cover nearly every building" in result.summary()
     assert not result.record["warnings"]
 
 
@@ -60,10 +60,18 @@ def test_the_public_buildings_alone_do_no_harm_and_get_no_score(run, unlabelled)
     assert "would flatter" in result.summary()
 
 
+def test_a_survey_that_leaves_out_the_shops_does_not_erase_them(run, unlabelled):
+    shops = TRUTH.index[TRUTH == "commercial"]
+    _, buildings = run(TRUTH.drop(shops))
+    before, after = ((rows["type"][shops] == "commercial").sum() for rows in (unlabelled[1], buildings))
+    assert after >= 0.8 * before > 20
+
+
 def test_three_corrections_retype_no_other_and_count_in_no_score(run):
     given = TRUTH[::2]
     _, before = run(given)
-    corrections = TRUTH[before["type"][TRUTH.index] != TRUTH][:3]
+    replacing = given[given == "residential"][:1].replace("residential", "commercial")
+    corrections = pd.concat([TRUTH[before["type"][TRUTH.index] != TRUTH][:2], replacing])
     result, after = run(given, corrections)
     assert after["type"][corrections.index].equals(corrections.rename("type"))
     assert (before["type"] != after["type"]).sum() == 3

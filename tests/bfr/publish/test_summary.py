@@ -11,7 +11,7 @@ TRAINING = {
     "held_out": None,
     "lopsided_labels": False,
     "unseen_cities": None,
-    "labels": {"unscorable": 0},
+    "labels": {"train": 0, "unscorable": 0},
     "learners": ["trees"],
     "floors": {"held_out": SCORE, "from_height": None},
 }
@@ -40,3 +40,14 @@ def test_a_gpu_that_was_passed_over_is_noted_under_either_method():
 def test_the_floors_error_is_doubted_where_the_model_knows_the_buildings():
     assert "held-out floors" in notes({"buildings_known_to_model": 500})
     assert "held-out floors" not in notes({"buildings_known_to_model": 0})
+
+
+def test_a_run_quotes_the_registers_for_its_own_case_and_never_a_score_on_tags():
+    figures = {"accuracy": [0.7, 0.8], "accuracy_by_floor_area": [0.6, 0.65], "accuracy_with_labels": [0.85, 0.9]}
+    unseen = {"cities": 9, "layers": ["pois"], "accuracy": 0.99, "accuracy_range": [0.98, 0.99]}
+    training = {"registers": {"count": 4, "with_pois": True, **figures}, "unseen_cities": unseen}
+    labelled = {"labels": {"train": 2496, "unscorable": 0}}
+    assert "0.70 to 0.80 with no labels, and 0.60 to 0.65 by floor area" in notes(training)
+    assert "0.85 to 0.90 with a random fifth" in notes(training | labelled)
+    assert "0.99" not in notes(training) + notes(labelled | {"unseen_cities": unseen})
+    assert "the labelled buildings of 9 cities" in notes({"unseen_cities": unseen})

@@ -7,9 +7,12 @@ import pytest
 import torch
 
 from bfr_core.taxonomy.schemes import ELEVEN, FOUR, Scheme
-from bfr_training.best import ensemble, label_terms, supervised, training
-from bfr_training.pretrain import masked_labels
-from tests.support.graphs import Quarters, probabilities_in
+from bfr_training.best import adaptation, ensemble, training
+from bfr_training.best.model import Model
+from bfr_training.data.inputs import INPUTS
+from bfr_training.pretrain.pretraining import pretrained
+from bfr_training.unimp.loop import partial_label_losses
+from tests.support.graphs import QUICK_BEST, Quarters, city_of, probabilities_in
 
 OWN_NAMES = dict(zip(FOUR.classes, ("жилой", "склад", "жилой", "школа"), strict=True))
 OWN = Scheme("labels", ("жилой", "склад", "школа"), {})
@@ -31,7 +34,7 @@ def test_a_model_from_elsewhere_learns_that_here_the_place_tells(town, model):
 
 def test_tiles_batches_and_the_order_of_labels_change_nothing(home, model, tmp_path, monkeypatch):
     whole = Quarters(tmp_path, 2, sized=True, tile_size=1000).trained(home.labels[:60][::-1], "best", model=model)
-    for module in (ensemble, label_terms, training):
+    for module in (ensemble, training):
         monkeypatch.setattr(module, "BUILDINGS_AT_ONCE", 70)
     tiled = home.trained(home.labels[:60], "best", model=model)
     assert probabilities_in(whole.verdicts) == pytest.approx(probabilities_in(tiled.verdicts), abs=5e-3)
@@ -84,8 +87,7 @@ def test_the_saved_model_serves_another_town(home, abroad, model):
 
 def test_without_training_a_runs_own_model_gives_its_map_again(town, model, monkeypatch):
     first = town.trained(town.labels[:200], "best", model=model, best={"folds": 2})
-    for trainer in ("bfr_training.best.supervised", "bfr_training.best.self_training"):
-        monkeypatch.setattr(f"{trainer}.fit_softmax", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda *_: pytest.fail("it trained"))
     again = town.trained(town.labels[:200], "best", model=first.model, adapt=False, best={"folds": 2})
     assert probabilities_in(again.verdicts) == pytest.approx(probabilities_in(first.verdicts), abs=1e-5)
     assert again.summary["held_out"] is None
@@ -103,13 +105,60 @@ def test_a_few_corrections_win_for_their_own_buildings_and_move_no_other(town, m
     assert after.drop(wrong.index).equals(before.drop(wrong.index))
 
 
+def test_corrections_that_replace_a_surveys_labels_move_no_other(town, model):
+    survey = town.labels[:300].to_frame("label").assign(scorable=True, source_row=np.arange(300))
+    before, replaced = town.trained(survey, "best", model=model).verdicts, survey[survey["label"] != "communal"][:3]
+    corrections = replaced.add_prefix("replaced_").drop(columns="replaced_scorable")
+    corrections = corrections.assign(label="communal", scorable=False, source_row=[900, 901, 902])
+    after = town.trained(pd.concat([survey.drop(replaced.index), corrections]), "best", model=model).verdicts
+    assert set(after["type"][replaced.index]) == {"communal"}
+    assert np.array_equal(*(probabilities_in(rows.drop(replaced.index)) for rows in (before, after)))
+
+
+def test_a_few_corrections_with_no_survey_move_no_other_and_more_teach(town, model):
+    def retyped(count):
+        given = town.labels[:count]
+        after = town.trained(given.to_frame("label").assign(scorable=False), "best", model=model).verdicts["type"]
+        assert after[given.index].tolist() == given.tolist()
+        return (after != before).drop(given.index).sum()
+
+    before = town.trained(town.labels[:0], "best", model=model).verdicts["type"]
+    assert retyped(3) == 0 < retyped(60)
+
+
 def test_every_label_trains(home, model, monkeypatch):
-    fit, examples = supervised.fit_softmax, []
-    monkeypatch.setattr(
-        supervised, "fit_softmax", lambda start, *rest: examples.append(len(start)) or fit(start, *rest)
-    )
+    fine_tune, sizes = adaptation.fine_tune, []
+
+    def watched(adapter, batches, offsets):
+        sizes.extend(len(batch.targets) for batch in batches)
+        return fine_tune(adapter, batches, offsets)
+
+    monkeypatch.setattr(adaptation, "fine_tune", watched)
     home.trained(home.labels, "best", model=model)
-    assert examples == [len(home.labels)]
+    assert sum(sizes) == len(home.labels)
+
+
+def test_fine_tuning_moves_the_label_layer_and_leaves_the_encoder(town, model):
+    tuned = Model.load(town.trained(town.labels[:300], "best", model=model).model, QUICK_BEST, torch.device("cpu"))
+    before, after = tuned.ensemble.unimps[0].state_dict(), tuned.adapters[0].networks[0].state_dict()
+    assert {name.split(".")[0] for name in before if not before[name].equal(after[name])} == {
+        *("last", "last_head", "add_labels")
+    }
+
+
+def test_an_input_that_the_model_never_saw_is_learnt_from_the_labels_and_saved(town, tmp_path, monkeypatch):
+    """Here a building's complexity tells its class, and nothing else does."""
+    with monkeypatch.context() as patch:
+        for module in ("pretraining", "masked_labels", "training_set"):
+            patch.setattr(f"bfr_training.pretrain.{module}.INPUTS", tuple(filter("complexity".__ne__, INPUTS)))
+        patch.setattr("bfr_training.pretrain.masked_labels.clear_inputs", lambda *_: None)
+        settings, file = replace(QUICK_BEST, tree_share=0, effort=0.1), town.work / "fewer.npz"
+        pretrained([city_of(town, town.truth)], FOUR, settings, 0, torch.device("cpu")).save(file)
+    other = Quarters(tmp_path, 5)
+    truth = pd.Series(np.where(other.nodes["complexity"].to_numpy() > 1.5, *FOUR.classes[:2]), other.truth.index)
+    run = other.trained(truth[other.labels.index], "best", model=file)
+    assert Model.load(run.model, QUICK_BEST, torch.device("cpu")).adapters[0].new_inputs == ("complexity",)
+    assert run.accuracy(truth) > 0.7
 
 
 def test_a_coarse_label_teaches_one_of_these(home):
@@ -127,7 +176,7 @@ def test_a_coarse_label_teaches_one_of_these(home):
 
 def test_the_loss_of_a_coarse_label_is_that_of_its_classes_together():
     logits, allowed = torch.tensor([[0.2, 0.3, 0.5]]).log(), torch.tensor([[True, True, False]])
-    assert masked_labels.partial_label_loss(logits, allowed).item() == pytest.approx(-np.log(0.5))
+    assert partial_label_losses(logits, allowed).item() == pytest.approx(-np.log(0.5))
 
 
 def test_without_lightgbm_a_models_trees_still_answer_but_none_is_grown(home, model, monkeypatch):

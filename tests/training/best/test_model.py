@@ -32,11 +32,12 @@ def test_the_shipped_model_is_small_credited_and_has_held_out_cities():
     assert len(shipped_model().read_bytes()) < 25e6
     assert shipped.scheme == ELEVEN
     assert "OpenStreetMap" in shipped.credits[0]
-    assert len(shipped.city_profiles) == len(np.unique(shipped.unseen["city"])) > 50
+    assert len(shipped.city_profiles) == len(np.unique(shipped.unseen["city"])) > 140
+    assert {"pois" in register["layers"] for register in shipped.registers} == {True, False}
 
 
 def test_applying_a_model_imports_none_of_the_slow_libraries():
-    slow = {"torch_geometric", "lightgbm", "sklearn", "scipy.stats"}
+    slow = {"lightgbm", "sklearn"}
     program = f"import sys, bfr_training.job; print(*{slow} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 

@@ -4,10 +4,11 @@ import torch
 
 from bfr_core.contracts.model_file import shipped_model
 from bfr_core.settings import BestSettings
+from bfr_core.taxonomy.kinds import KINDS
 from bfr_core.taxonomy.schemes import ELEVEN
 from bfr_training.best.adaptation import encoded
 from bfr_training.best.model import Model
-from bfr_training.best.priors import prior_log_odds
+from bfr_training.best.priors import height_log_odds
 from bfr_training.data.columns import COLUMNS, by_name
 from tests.support.graphs import city_of
 
@@ -25,4 +26,17 @@ def test_a_building_that_holds_a_decisive_anchor_gets_its_use(home, anchor, use)
 def test_a_tall_building_is_no_shed_unless_it_is_a_car_park():
     columns = np.full((4, len(COLUMNS)), np.nan, np.float32)
     by_name(columns)["height"][:], by_name(columns)["poi_parking"][3] = [np.nan, 3, 20, 20], 1
-    assert prior_log_odds(columns, ELEVEN)[:, ELEVEN.types.index("auxiliary")].tolist() == [0, 0, -4, 0]
+    assert height_log_odds(columns, ELEVEN)[:, ELEVEN.types.index("auxiliary")].tolist() == [0, 0, -4, 0]
+
+
+def test_parcels_that_the_user_trusts_above_all_else_decide(home):
+    buildings = city_of(home, home.labels).sample.take(np.arange(100))
+    by_name(buildings.columns)["parcel_kind"][:] = KINDS.index("worship")
+
+    def share_of_worship(weight):
+        model = Model.load(shipped_model(), BestSettings(parcel_weight=weight), torch.device("cpu"))
+        return np.mean(
+            encoded(model, buildings).prediction.probabilities.argmax(axis=1) == ELEVEN.types.index("worship")
+        )
+
+    assert share_of_worship(0) < share_of_worship(20) == 1

@@ -88,7 +88,7 @@ def test_taking_away_the_first_reason_moves_the_answer_more_than_a_minor_one(shi
     assert np.corrcoef(fall, weights[rows, first])[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("settings", [{"tree_share": 0}, {"tree_share": 1}, {"neighbours": 0}], ids=str)
+@pytest.mark.parametrize("settings", [{"tree_share": 0}, {"tree_share": 1}], ids=str)
 def test_each_learner_gives_the_reason_on_its_own(home, model, settings):
     verdicts = home.trained(home.labels[:0], "best", model=model, best=settings).verdicts
     assert (weights_in(verdicts[verdicts["type"] == "communal"]).idxmax(axis=1) == "footprint").mean() > 0.9

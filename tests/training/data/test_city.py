@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bfr_training.best.edges import SENDER_FEATURES, neighbour_edges
+from bfr_training.best.edges import SENDER_FEATURES, neighbour_hop
 from bfr_training.data.city import MAX_LABELLED, MIN_PER_CLASS, NODE_LIMIT, _last_examples
 from bfr_training.data.known_labels import LABEL_REACH, NO_LABEL
 from tests.support.graphs import city_of
@@ -26,10 +26,10 @@ def test_the_nearest_labels_match_the_oracle_and_none_is_of_the_own_source_row(t
 
 def test_the_edges_from_neighbours_match_the_oracle_across_tiles(town):
     asked, table = city_of(town, town.labels).sample.take(slice(60)), town.edges.to_pandas()
-    edges = neighbour_edges(asked, 8)
+    hop = neighbour_hop(asked)
     for i, node in enumerate(asked.nodes):
         lengths = table.loc[table["source"] == node, "length"].nsmallest(8)[lambda far: far < LABEL_REACH]
-        assert edges.features[i, edges.present[i], SENDER_FEATURES + 2] * 150 == pytest.approx(
+        assert hop.edge_features[hop.edges[1] == i, SENDER_FEATURES + 2].numpy() * 150 == pytest.approx(
             lengths.to_numpy(), abs=0.01
         )
 

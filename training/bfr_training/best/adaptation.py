@@ -1,4 +1,4 @@
-"""Adapting a model to a city: by self-training, and then to the city's labels."""
+"""Adapting a model to a city's labels, which may be few, coarse, of some classes only, or of the user's own."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,33 +7,51 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from bfr_core.contracts.model_file import numbered_parts
 from bfr_core.errors import InputError
 from bfr_core.settings import BestSettings
 from bfr_core.store.storage import Arrays
-from bfr_training.best.adapter import Adapter
+from bfr_core.taxonomy.schemes import Scheme
+from bfr_training.best.adapter import UNTRAINED_GAINS, Adapter, AdapterInputs
+from bfr_training.best.class_meanings import class_meanings
 from bfr_training.best.ensemble import Encoding, Ensemble, Trace
-from bfr_training.best.label_terms import label_terms
-from bfr_training.best.model import Model, numbered_parts
+from bfr_training.best.fine_tuning import BATCH_SIZE, Examples, fine_tune, trainable
+from bfr_training.best.model import Model
+from bfr_training.best.nearby_labels import nearby_labels, nearest_labels
 from bfr_training.best.prediction import Prediction
-from bfr_training.best.self_training import self_trained
-from bfr_training.best.supervised import Encoded, fitted_adapter, needs_examples, untrained_adapter
+from bfr_training.best.selection import Sampled, Selection, training_offsets
 from bfr_training.best.trees import has_lightgbm
-from bfr_training.data.buildings import Buildings
+from bfr_training.data.buildings import NO_NODE, Buildings
 from bfr_training.data.city import City
 from bfr_training.data.inputs import INPUTS
 from bfr_training.data.known_labels import KnownLabels
-from bfr_training.data.spilled_labels import Labels, label_distances
+from bfr_training.data.spilled_labels import Labels, is_labelled, label_distances
 from bfr_training.pretrain.pretraining import fit_ensemble
 from bfr_training.pretrain.training_set import LabelledCity
 
-FAR_FROM_LABELS = 300.0  # metres
+CLASS_WEIGHT_POWER = 0.3  # a label weighs its class's count to the minus this
+NEIGHBOURHOODS = 2_000  # of labelled buildings, in which the labelled neighbours are counted
+
+
+class Encoded(NamedTuple):
+    """Some buildings, and what the model makes of them before this city's labels."""
+
+    buildings: Buildings
+    encoding: Encoding
+    prediction: Prediction
+
+    def take(self, chosen: np.ndarray) -> "Encoded":
+        return Encoded(self.buildings.take(chosen), self.encoding.take(chosen), self.prediction.take(chosen))
+
+    def read_off(self, scheme: Scheme, confusion: np.ndarray) -> "Encoded":
+        return self._replace(prediction=self.prediction.read_off(scheme, self.buildings.columns, confusion))
 
 
 class LabelEffect(NamedTuple):
-    """By building and type."""
+    """What the city's labels did to a prediction. Each array has shape (buildings, types)."""
 
     before: np.ndarray  # the log-probabilities before the last adapter
-    shift: np.ndarray  # what that adapter adds to them, before the prediction without labels has its vote
+    shift: np.ndarray  # what that adapter would add to them if the labels covered every building in full
     by_nearest: np.ndarray  # the part of it that the nearest labels give
 
 
@@ -59,94 +77,128 @@ class Adaptation:
             raise InputError("best.tree_share is 1, but this machine has no LightGBM.")
 
     def prepare(self) -> None:
-        """Computes what all fits share, so that they can run side by side."""
+        """Compute what all fits share, so that they can run side by side."""
         if self.pretrained:
-            _ = self._sample, self.labelled
+            _ = self._sample, self._labelled
 
     def fit(self, labels: Labels, stands_for: np.ndarray) -> Arrays:
-        """What `model_with` takes. Each of the city's labelled sample `stands_for` so many labels, or 0 if left out."""
-        scheme, labels, known = self.city.scheme, labels.teaching, labels.teaching.sample
-        examples = (stands_for > 0) & known.holds(self.city.labelled.nodes)
+        """Train on the city's labelled sample, and return the arrays that `model_with` takes.
+
+        Each building of the sample `stands_for` so many labels, or is left out if that is 0. Only `labels` are shown.
+        """
+        scheme, known = self.city.scheme, labels.sample
+        chosen = np.flatnonzero((stands_for > 0) & known.holds(self.city.labelled.nodes))
         if not self.pretrained:
-            buildings = self.city.labelled.take(examples)
+            buildings = self.city.labelled.take(chosen)
             city = LabelledCity(buildings, known.only(known.position_of(buildings.nodes)))
             return Model(fit_ensemble([city], scheme, self.settings, self.seed, self.device)).arrays()
-        labelled = self.labelled.take(examples), stands_for[examples]
-        return fitted_adapter(self.base.ensemble, scheme, labels, *labelled, self._sample).arrays()
+
+        ensemble, (untrained, offsets) = self.pretrained.ensemble, self._untrained_adapter(labels)
+        adapter = Adapter(scheme, untrained | trainable(ensemble, self.city.sample), ensemble)
+        examples = self._labelled.take(chosen).read_off(scheme, adapter.confusion)
+        targets = _targets(examples, known)
+        weights = stands_for[chosen] * (targets @ (stands_for[chosen] @ targets + 2) ** -CLASS_WEIGHT_POWER)
+        nearest = nearest_labels(labels, examples.buildings.places, self.settings.nearest_labels)
+        # Nodes are hashes, so each run of them is a random batch.
+        batches = [
+            Examples(
+                _inputs_with_labels(adapter, examples.take(rows), nearest[rows]),
+                *(adapter.bias.new_tensor(array) for array in (targets[rows], weights[rows] / weights.mean())),
+            )
+            for rows in np.array_split(np.arange(len(chosen)), -(-len(chosen) // BATCH_SIZE))
+        ]
+        return fine_tune(adapter, batches, offsets)
 
     def model_with(self, fitted: Arrays, known: KnownLabels) -> Model:
         scheme = self.city.scheme
-        if self.pretrained:
-            return replace(self.base, adapters=(*self.base.adapters, Adapter(scheme, **fitted)))
+        if model := self.pretrained:
+            return replace(model, adapters=(*model.adapters, Adapter(scheme, fitted, model.ensemble)))
         learners = numbered_parts(fitted, "network"), numbered_parts(fitted, "stage")
         ensemble = Ensemble(scheme, INPUTS, *learners, self.settings, self.device)
-        return Model(ensemble, (untrained_adapter(scheme, known, None, scheme),))
+        arrays = {"gains": UNTRAINED_GAINS, "fine_of_types": np.eye(len(scheme.types))}
+        return Model(ensemble, (Adapter(scheme, arrays | {"coverage": 1.0 * known.classes.any(axis=0)}, ensemble),))
 
     def model_without_training(self) -> Model:
-        """The given model as it is, with a way for the nearest labels to reach it."""
-        model, scheme, known = self.pretrained, self.city.scheme, self.city.known
+        """Return the given model as it is, with a way for the nearest labels to reach it."""
+        model, labels = self.pretrained, self.city.labels
         assert model
-        if not len(known) or (model.adapters and len(model.adapters[-1].gains) and model.scheme == scheme.portable):
+        is_own = model.adapters and model.adapters[-1].takes_labels and model.scheme == self.city.scheme.portable
+        if is_own or not len(labels):
             return model
-        labelled = self.labelled if needs_examples(model, scheme, known) else None
-        adapter = untrained_adapter(scheme, known, labelled, model.ensemble.scheme, self.city.example_weights)
-        return replace(model, adapters=(*model.adapters, adapter), calibration=np.zeros(0))
-
-    @cached_property
-    def base(self) -> Model:
-        """The pretrained model after self-training, which no label has a part in."""
-        model = self.pretrained
-        assert model
-        if not self.trains or not self.settings.guess_weight:
-            return model
-        sample = self._sample_before_self_training
-        adapter = self_trained(sample.prediction, sample.encoding, sample.buildings, self.settings)
-        return replace(model, adapters=(*model.adapters, adapter)) if adapter else model
-
-    @cached_property
-    def labelled(self) -> Encoded:
-        return encoded(self.base, self.city.labelled)
-
-    @cached_property
-    def _sample(self) -> Encoded:
-        buildings, encoding, _ = self._sample_before_self_training
-        return Encoded(buildings, encoding, self.base.predict(encoding, buildings.columns))
-
-    @cached_property
-    def _sample_before_self_training(self) -> Encoded:
-        assert self.pretrained
-        return encoded(self.pretrained, self.city.sample)
+        return replace(self.model_with(self._untrained_adapter(labels)[0], labels.sample), calibration=np.zeros(0))
 
     def predict(self, model: Model, batch: Buildings, labels: Labels) -> TracedPrediction:
-        """With labels, the model's last adapter must be one for labels."""
+        """Predict the buildings as if they had no label. With labels, the model's last adapter must take them."""
         encoding, trace = model.ensemble.trace(batch)
         if not len(labels):
             prediction = model.predict(encoding, batch.columns).read_off(self.city.scheme, batch.columns)
             return TracedPrediction(batch, encoding, trace, prediction, None)
-        before = replace(model, adapters=model.adapters[:-1]).predict(encoding, batch.columns)
-        return TracedPrediction(
-            batch, encoding, trace, *self._with_labels(model, Encoded(batch, encoding, before), labels)
-        )
+        before = Encoded(batch, encoding, replace(model, adapters=model.adapters[:-1]).predict(encoding, batch.columns))
+        return TracedPrediction(batch, encoding, trace, *self._with_labels(model.adapters[-1], before, labels))
 
     def predict_labelled(self, model: Model, chosen: np.ndarray, labels: Labels) -> Prediction:
-        """For some of the labelled sample, by a model from `model_with`. Not yet calibrated."""
+        """Predict some of the labelled sample by a model from `model_with`. It is not yet calibrated."""
         if self.pretrained:
-            return self._with_labels(model, self.labelled.take(chosen), labels)[0]
-        return self._with_labels(model, encoded(Model(model.ensemble), self.city.labelled.take(chosen)), labels)[0]
+            before = self._labelled.take(chosen)
+        else:
+            before = encoded(Model(model.ensemble), self.city.labelled.take(chosen))
+        return self._with_labels(model.adapters[-1], before, labels)[0]
 
-    def _with_labels(self, model: Model, rows: Encoded, labels: Labels) -> tuple[Prediction, LabelEffect]:
-        adapter, places, labels = model.adapters[-1], rows.buildings.places, labels.teaching
-        before = rows.prediction.read_off(adapter.scheme, rows.buildings.columns, adapter.confusion)
-        terms = label_terms(model.ensemble, rows.encoding, before, places, labels, adapter.fine_of_types)
-        after = adapter.applied(before, rows.encoding, terms).probabilities
-        weight = self.settings.pretrained_weight * (
-            1 - np.exp(-label_distances(labels, places)[:, None] / FAR_FROM_LABELS)
+    def _untrained_adapter(self, labels: Labels) -> tuple[Arrays, np.ndarray]:
+        """Return an adapter's arrays that say which buildings these labels speak for, and the offsets to train with."""
+        city, known = self.city, labels.sample
+        shown = np.flatnonzero(known.holds(city.labelled.nodes))
+        weights, prediction = city.example_weights[shown], self._labelled.prediction.take(shown)
+        meanings = class_meanings(prediction, known.classes * weights[:, None], city.scheme)
+
+        examples, others = (
+            rows.read_off(city.scheme, meanings["confusion"]) for rows in (self._labelled, self._sample)
         )
-        mixed = replace(before, probabilities=(after + weight * before.probabilities) / (1 + weight))
-        shift = np.log(after + 1e-30) - before.log_probabilities
-        return mixed, LabelEffect(before.log_probabilities, shift, terms @ adapter.gains)
+        targets = _targets(examples, city.known)[shown]
+        labelled = Sampled(examples.prediction.probabilities[shown], weights)
+        rest = others.prediction.probabilities[~is_labelled(labels, city.sample.places)]
+        unlabelled = Sampled(rest, np.full(len(rest), max(city.size - weights.sum(), 0) / max(len(rest), 1)))
+        neighbours = city.labelled.neighbours[shown[:NEIGHBOURHOODS]]
+        are_labelled = is_labelled(labels, neighbours[neighbours["node"] != NO_NODE])
+        selection = Selection.estimated(
+            labelled, unlabelled, weights @ targets, are_labelled.sum() / (len(are_labelled) + 1)
+        )
+        return meanings | selection.arrays() | {"gains": UNTRAINED_GAINS}, training_offsets(
+            labelled, unlabelled, targets
+        )
+
+    @cached_property
+    def _labelled(self) -> Encoded:
+        assert self.pretrained
+        return encoded(self.pretrained, self.city.labelled)
+
+    @cached_property
+    def _sample(self) -> Encoded:
+        assert self.pretrained
+        return encoded(self.pretrained, self.city.sample)
+
+    def _with_labels(self, adapter: Adapter, rows: Encoded, labels: Labels) -> tuple[Prediction, LabelEffect]:
+        rows, places = rows.read_off(adapter.scheme, adapter.confusion), rows.buildings.places
+        before, nearest = rows.prediction, nearest_labels(labels, places, self.settings.nearest_labels)
+        logits, by_nearest = (part.cpu().numpy() for part in adapter(_inputs_with_labels(adapter, rows, nearest)))
+        after, by_nearest = adapter.selection.for_unlabelled(
+            before.probabilities, logits, by_nearest, places, nearest, label_distances(labels, places)
+        )
+        shift = np.where(adapter.is_learnt, logits + by_nearest - before.log_probabilities, 0)
+        return replace(before, probabilities=after), LabelEffect(before.log_probabilities, shift, by_nearest)
 
 
 def encoded(model: Model, buildings: Buildings) -> Encoded:
     encoding = model.ensemble.encode(buildings)
     return Encoded(buildings, encoding, model.predict(encoding, buildings.columns))
+
+
+def _inputs_with_labels(adapter: Adapter, rows: Encoded, nearest: np.ndarray) -> AdapterInputs:
+    nearby = nearby_labels(rows.buildings.places, nearest, rows.prediction.probabilities, adapter.fine_of_types)
+    return adapter.inputs_for(rows.prediction, rows.encoding, rows.buildings.columns, nearby)
+
+
+def _targets(examples: Encoded, known: KnownLabels) -> np.ndarray:
+    """Return each example's label as a distribution. A coarse one is divided as the model would divide it."""
+    targets = known.classes_of(examples.buildings.nodes) * (examples.prediction.probabilities + 1e-9)
+    return targets / targets.sum(axis=1, keepdims=True)

@@ -1,53 +1,173 @@
-"""An adapter: a linear correction of the ensemble's log-probabilities, fitted to one city.
+"""An adapter: what fine-tuning adds to the pretrained ensemble in one city.
 
-It is a logistic regression on the standardised inputs, the networks' embeddings and the trees' leaves. Its loss is
-convex, so a few more labels move it little, where retraining a network or growing trees would change everything.
+It has a linear head in the city's own scheme, and copies of the networks whose label layers were trained on.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
+from bfr_core.contracts.model_file import numbered_parts
 from bfr_core.store.storage import Arrays
 from bfr_core.taxonomy.schemes import Scheme
-from bfr_training.best.ensemble import Encoding
-from bfr_training.best.logistic import feature_blocks
-from bfr_training.best.prediction import Prediction
+from bfr_training.best.ensemble import Encoding, Ensemble
+from bfr_training.best.nearby_labels import VOTES, NearbyLabels
+from bfr_training.best.network import frozen_network, weights_of
+from bfr_training.best.prediction import FLOOR, Prediction
+from bfr_training.best.selection import Selection
+from bfr_training.best.trees import MAX_LEAVES, leaf_positions
+from bfr_training.data.inputs import model_inputs
+from bfr_training.unimp.model import Standardise
+
+# The head's blocks of features. `new_inputs` are those of the run's that the ensemble was not trained on.
+BLOCKS = ("inputs", "embeddings", "leaves", "new_inputs")
+UNTRAINED_GAINS = np.array([1, *[0] * VOTES], np.float32)  # of the label layer, and of each vote
 
 
-def _nothing() -> np.ndarray:
-    return np.zeros((0, 0), np.float32)
+class LeafIndicators:
+    """The trees' leaves as one-hot columns. Its product is an embedding bag, forwards and backwards."""
+
+    def __init__(self, leaves: np.ndarray, device: torch.device) -> None:
+        self.shape = (len(leaves), leaves.shape[1] * MAX_LEAVES)
+        self._positions, self._device = leaf_positions(leaves), device
+        self._rows_by_leaf: list[Tensor] = []
+
+    def __matmul__(self, weights: Tensor) -> Tensor:
+        return _LeafProduct.apply(weights, self)
+
+    def sum_by_row(self, by_leaf: Tensor) -> Tensor:
+        return embedding_bag(torch.from_numpy(self._positions).to(self._device), by_leaf, mode="sum")
+
+    def sum_by_leaf(self, by_row: Tensor) -> Tensor:
+        """Multiply by the transpose, which is kept. PyTorch's own backward pass would sort the leaves at every step."""
+        if not self._rows_by_leaf:
+            starts = np.arange(self.shape[0] + 1, dtype=np.int32) * self._positions.shape[1]
+            ones = csr_array((np.ones(self._positions.size, bool), self._positions.ravel(), starts), self.shape).tocsc()
+            self._rows_by_leaf = [torch.from_numpy(part).to(self._device) for part in (ones.indices, ones.indptr)]
+        rows, offsets = self._rows_by_leaf
+        return embedding_bag(rows, by_row.contiguous(), offsets, mode="sum", include_last_offset=True)
 
 
-@dataclass(frozen=True)
-class Adapter:
-    scheme: Scheme
-    bias: np.ndarray
-    unlabelled: np.ndarray  # by type: 0 if it had labels, else the factor on the probability that it had before
-    trust: np.ndarray = field(default_factory=lambda: np.array(1.0))  # the factor on the log-probabilities before it
-    # By feature and type, with a last row that centres the block.
-    input_weights: np.ndarray = field(default_factory=_nothing)
-    embedding_weights: np.ndarray = field(default_factory=_nothing)
-    leaf_weights: np.ndarray = field(default_factory=_nothing)
-    # Only an adapter that was made for labels has the rest.
-    gains: np.ndarray = field(default_factory=_nothing)  # of the label terms
-    fine_of_types: np.ndarray = field(default_factory=_nothing)  # as label_terms takes it
-    confusion: np.ndarray = field(default_factory=_nothing)  # as Prediction.read_off takes it
+class _LeafProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, weights: Tensor, leaves: LeafIndicators) -> Tensor:
+        context.leaves = leaves  # type: ignore[attr-defined]
+        return leaves.sum_by_row(weights.detach())
 
-    def applied(self, before: Prediction, encoding: Encoding, terms: np.ndarray | None = None) -> Prediction:
-        """`before` is in the adapter's scheme."""
-        logits = self.trust * before.log_probabilities + self.bias
-        all_weights = self.input_weights, self.embedding_weights, self.leaf_weights
-        for block, weights in zip(feature_blocks(encoding), all_weights, strict=True):
-            if len(weights) == block.shape[1] + 1:  # a learner may be absent, now or when the adapter was fitted
-                logits = logits + block @ weights[:-1] + weights[-1]
-        if terms is not None:
-            logits = logits + terms @ self.gains
-        # Labels of some classes say how those differ, and nothing of how common the others are.
-        kept = before.probabilities * self.unlabelled
-        labelled = softmax(np.where(self.unlabelled > 0, -np.inf, logits), axis=1)
-        return replace(before, probabilities=kept + (1 - kept.sum(axis=1, keepdims=True)).clip(0) * labelled)
+    @staticmethod
+    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.leaves.sum_by_leaf(gradient), None  # type: ignore[attr-defined]
+
+
+class AdapterInputs(NamedTuple):
+    log_probabilities: Tensor  # (buildings, types), before the adapter
+    blocks: dict[str, Tensor | LeafIndicators]  # (buildings, features) for each of BLOCKS
+    fine: Tensor  # (buildings, fine types), as in Prediction
+    shares: Tensor  # (buildings or 1, fine types, types), as in Prediction
+    nearby: NearbyLabels | None
+
+
+class Adapter(nn.Module):
+    """It is made from arrays that have its attributes' names. Those that are not given change nothing."""
+
+    trust: Tensor  # the factor on the log-probabilities before it
+    bias: Tensor
+    gains: Tensor  # of the label layer and the votes. Empty in an adapter that takes no labels.
+
+    def __init__(self, scheme: Scheme, arrays: Arrays, ensemble: Ensemble) -> None:
+        super().__init__()
+        arrays = _neutral_arrays(len(scheme.types)) | arrays
+        self.scheme, self.device, self._ensemble = scheme, ensemble.device, ensemble
+        self.selection = Selection(arrays["coverage"], arrays["rates"], float(arrays["clustering"]))
+        self.fine_of_types = arrays["fine_of_types"]  # (types, fine types): what a label may be, for the label layer
+        self.confusion = arrays["confusion"]  # as Prediction.read_off takes it
+        self.new_inputs = tuple(arrays["new_inputs"].tolist())
+        self.standardise = Standardise(len(self.new_inputs))
+        self.standardise.load_state_dict(
+            {name: torch.tensor(arrays[f"standardise.{name}"]) for name in ("mean", "deviation")}
+        )
+        for name in ("trust", "bias", "gains"):
+            self.register_buffer(name, torch.tensor(arrays[name], dtype=torch.float32))
+        self.weights = nn.Module()
+        for block in BLOCKS:
+            self.weights.register_buffer(block, torch.tensor(arrays[f"weights.{block}"], dtype=torch.float32))
+        tuned = numbered_parts(arrays, "networks.", ".") if ensemble.unimps else []
+        self.networks = nn.ModuleList(frozen_network(weights, ensemble.inputs) for weights in tuned)
+        self.to(self.device)
 
     def arrays(self) -> Arrays:
-        return {part.name: getattr(self, part.name) for part in fields(self) if part.name != "scheme"}
+        meanings = {"fine_of_types": self.fine_of_types, "confusion": self.confusion}
+        return self.selection.arrays() | meanings | {"new_inputs": np.array(self.new_inputs, str)} | weights_of(self)
+
+    @property
+    def takes_labels(self) -> bool:
+        return bool(len(self.gains))
+
+    @property
+    def is_learnt(self) -> np.ndarray:
+        """Flag the types that it has seen labels of."""
+        return self.selection.coverage > 0
+
+    def head_weights(self, block: str) -> np.ndarray:
+        """Return the weights on one of BLOCKS, shape (features, types). There are no rows if the head leaves it out."""
+        return getattr(self.weights, block).cpu().numpy()
+
+    def inputs_for(
+        self, before: Prediction, encoding: Encoding, columns: np.ndarray, nearby: NearbyLabels | None = None
+    ) -> AdapterInputs:
+        """Put some buildings on the adapter's device. `before` is in the adapter's scheme."""
+
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(self.device, torch.float32)
+
+        new_inputs = model_inputs(columns, self.new_inputs) if self.new_inputs else columns[:, :0]
+        blocks = [
+            tensor(encoding.inputs),
+            tensor(encoding.embeddings),
+            LeafIndicators(encoding.leaves, self.device),
+            self.standardise(tensor(new_inputs)),
+        ]
+        log_probabilities, fine, shares = map(tensor, (before.log_probabilities, before.fine, before.shares))
+        by_name = dict(zip(BLOCKS, blocks, strict=True))
+        return AdapterInputs(log_probabilities, by_name, fine, shares, nearby and nearby.to(self.device))  # type: ignore[arg-type]
+
+    def forward(self, inputs: AdapterInputs) -> tuple[Tensor, Tensor]:
+        """Return the logits without the nearest labels, and what those add. Both have shape (buildings, types)."""
+        logits = self.trust * inputs.log_probabilities + self.bias
+        for block, features in inputs.blocks.items():
+            # A learner may be absent, now or when the adapter was fitted.
+            if len(weights := getattr(self.weights, block)) == features.shape[1] > 0:
+                logits = logits + features @ weights
+        if not inputs.nearby:
+            return logits, torch.zeros_like(logits)
+        terms = torch.cat([self._label_layer_shift(inputs, inputs.nearby)[..., None], inputs.nearby.votes], dim=2)
+        return logits, terms @ self.gains
+
+    def _label_layer_shift(self, inputs: AdapterInputs, nearby: NearbyLabels) -> Tensor:
+        """Return what the label layers, which answer in fine types, add to this scheme's log-probabilities."""
+        networks, shift = list(self.networks) or self._ensemble.unimps, torch.zeros_like(inputs.fine)
+        embeddings = inputs.blocks["embeddings"]
+        assert isinstance(embeddings, Tensor)
+        for network, embedding in zip(networks, embeddings.tensor_split(len(networks) or 1, dim=1), strict=False):
+            shift = shift + network.last_logits(embedding, nearby.hop) / len(networks)  # type: ignore[operator]
+        shifted = ((inputs.fine + 1e-12).log() + shift).softmax(dim=1)
+        after, before = (
+            ((fine[..., None] * inputs.shares).sum(dim=1) + FLOOR).log() for fine in (shifted, inputs.fine)
+        )
+        return after - before
+
+
+def _neutral_arrays(types: int) -> Arrays:
+    """Return the arrays of an adapter that changes nothing, and takes no labels."""
+    nothing = np.zeros(0, np.float32)
+    return {
+        **{"coverage": np.ones(types), "rates": np.zeros(types), "clustering": np.array(0.0)},
+        **{"fine_of_types": np.zeros((0, 0)), "confusion": np.zeros((0, types))},
+        **{"new_inputs": np.zeros(0, str), "standardise.mean": nothing, "standardise.deviation": nothing},
+        **{"trust": np.array(1.0), "bias": np.zeros(types), "gains": nothing},
+        **{f"weights.{block}": np.zeros((0, types), np.float32) for block in BLOCKS},
+    }

@@ -3,12 +3,12 @@
 Labels are too sparse for a few Delaunay steps to reach one, so each gets an edge of its own.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+import torch
 
 from bfr_training.data.buildings import EVIDENCE, NO_NODE, NO_PARCEL, SHAPE, Buildings
-from bfr_training.data.known_labels import LABEL_REACH, NO_LABEL
+from bfr_training.data.known_labels import LABEL_REACH
+from bfr_training.unimp.batch import Hop
 
 AREA, WIDTH = SHAPE.index("area"), SHAPE.index("width")
 SENDER_FEATURES, EDGE_FEATURES = len(SHAPE) + 2, 14
@@ -16,30 +16,20 @@ TYPICAL_SHAPE = np.array([5.8, 3.1, 3.6, 0.8, 0.4, 0.1], np.float32)  # only to 
 TYPICAL_HEIGHT = 10.0  # metres
 
 
-class Edges(NamedTuple):
-    """By building and slot. Every building has as many slots, and some are empty."""
-
-    present: np.ndarray
-    features: np.ndarray  # the sender's, then the edge's own
-    sender_evidence: np.ndarray  # a value for each of EVIDENCE
-
-    @property
-    def receivers(self) -> np.ndarray:
-        """For each edge that is present: its building's position."""
-        return np.nonzero(self.present)[0]
-
-
-def neighbour_edges(buildings: Buildings, most: int) -> Edges:
-    """From each building's nearest Delaunay neighbours within reach."""
-    neighbours = buildings.neighbours[:, :most]
+def neighbour_hop(buildings: Buildings) -> Hop:
+    """Return the edges from each building's nearest Delaunay neighbours within reach."""
+    neighbours = buildings.neighbours
     present = (neighbours["node"] != NO_NODE) & (distances_to(buildings.places, neighbours) < LABEL_REACH)
-    return _edges(buildings.places, neighbours, present, buildings.gaps[:, :most])
+    return _hop(buildings.places, neighbours, present, buildings.gaps)
 
 
-def label_edges(places: np.ndarray, labelled: np.ndarray, nearest: np.ndarray) -> tuple[Edges, np.ndarray]:
-    """From the `nearest` of the `labelled` places, and for each edge that is present, its position among those."""
-    present = nearest != NO_LABEL
-    return _edges(places, labelled.take(nearest), present, np.full(nearest.shape, np.nan, np.float32)), nearest[present]
+def label_hop(places: np.ndarray, senders: np.ndarray, present: np.ndarray, labels: np.ndarray) -> Hop:
+    """Return the edges to the places from their labelled `senders`, shape (places, slots), where those are `present`.
+
+    `labels` has a row of class weights for each edge that is present.
+    """
+    shown = torch.from_numpy((labels / labels.sum(axis=1, keepdims=True).clip(1e-9)).astype(np.float32))
+    return _hop(places, senders, present, np.full(present.shape, np.nan, np.float32))._replace(sender_labels=shown)
 
 
 def distances_to(places: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -49,7 +39,7 @@ def distances_to(places: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # an empty slot has no size
-def _edges(places: np.ndarray, senders: np.ndarray, present: np.ndarray, gaps: np.ndarray) -> Edges:
+def _hop(places: np.ndarray, senders: np.ndarray, present: np.ndarray, gaps: np.ndarray) -> Hop:
     targets, distance = places[:, None], distances_to(places, senders)
     larger, wider = (senders["shape"][..., measure] - targets["shape"][..., measure] for measure in (AREA, WIDTH))
     span = (np.sqrt(np.sinh(senders["shape"][..., AREA])) + np.sqrt(np.sinh(targets["shape"][..., AREA]))) / 2
@@ -76,7 +66,8 @@ def _edges(places: np.ndarray, senders: np.ndarray, present: np.ndarray, gaps: n
         taller,
         np.log(np.abs(taller) + 0.1) + 1,
     ]
-    features = np.array([*sender_features, *edge_features], np.float32)
-    features[~(np.isfinite(features) & present)] = 0
-    evidence = np.stack([senders[name] for name in EVIDENCE], axis=2, dtype=np.int64)
-    return Edges(present, np.moveaxis(features, 0, 2), evidence)
+    features = np.array([*sender_features, *edge_features], np.float32)[:, present].T
+    evidence = np.stack([senders[name][present] for name in EVIDENCE], axis=1, dtype=np.int64)
+    edges = np.stack([np.arange(len(features)), np.nonzero(present)[0]])
+    arrays = np.arange(len(places)), edges, np.where(np.isfinite(features), features, 0), evidence
+    return Hop(*map(torch.from_numpy, arrays))

@@ -1,35 +1,36 @@
 """The learners in a model file of format 1: one-layer networks, and boosting stages that each correct the one before.
 
-They predict as they did without labels. Labels reach the prediction through the adapter alone.
+They predict as they did without labels. They have no label layer, so labels reach a prediction through the votes.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from scipy.special import log_softmax
 from torch import Tensor, nn
 from torch.nn.functional import gelu
+from torch_geometric.nn import TransformerConv
 
 from bfr_core.contracts.features import CONTACT_REACH
 from bfr_core.store.storage import Arrays
 from bfr_core.taxonomy.schemes import Scheme
-from bfr_training.best.edges import AREA, WIDTH, Edges
+from bfr_training.best.edges import AREA, WIDTH
 from bfr_training.best.ensemble import Encoding, Ensemble, Trace
 from bfr_training.best.read_off import transition
 from bfr_training.best.trees import Trees
-from bfr_training.best.unimp import Standardise
 from bfr_training.data.buildings import NO_NODE, NO_PARCEL, SHAPE, Buildings
 from bfr_training.data.inputs import model_inputs
+from bfr_training.unimp.batch import Batch
+from bfr_training.unimp.model import Standardise, UniMP
 
 PROBABILITY_FLOOR = 1e-4
 
 
 class OneLayerUniMP(nn.Module):
     def __init__(self, arrays: Arrays) -> None:
-        from torch_geometric.nn import TransformerConv  # slow to import, and no other format needs it
-
         super().__init__()
         inputs, classes = len(arrays["scale_inputs.mean"]), len(arrays["output.bias"])
         self.scale_inputs, self.scale_looks = Standardise(inputs), Standardise(len(SHAPE))
@@ -48,14 +49,21 @@ class OneLayerUniMP(nn.Module):
 @dataclass(frozen=True)
 class Format1Ensemble(Ensemble):
     stage_schemes: tuple[Scheme, ...] = ()  # of the boosting stages
+    gives_reasons: ClassVar[bool] = False
+
+    @property
+    def unimps(self) -> list[UniMP]:
+        return []
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"format_1_stages": [asdict(scheme) for scheme in self.stage_schemes]}
 
     @torch.no_grad()
     def trace(self, batch: Buildings) -> tuple[Encoding, Trace]:
-        """The trace is empty, so these learners give no reasons."""
         # An input called no_x marks where x is missing.
         inputs = model_inputs(batch.columns, [name.removeprefix("no_") for name in self.inputs])
         inputs = np.where([name.startswith("no_") for name in self.inputs], np.isnan(inputs), inputs)
-        tensors = [torch.from_numpy(array) for array in (inputs, *_edges(batch, self.settings.neighbours))]
+        tensors = [torch.from_numpy(array) for array in (inputs, *_edges(batch))]
         embeddings = [network(*tensors) for network in self._one_layer_networks]
         logits = [
             network.output(embedding).log_softmax(1)
@@ -69,10 +77,7 @@ class Format1Ensemble(Ensemble):
         scaled = self._one_layer_networks[0].scale_inputs(tensors[0])
         no_leaves = np.zeros((len(inputs), 0), np.uint8)
         encoding = Encoding(log_probabilities, scaled.numpy(), torch.cat(embeddings, dim=1).numpy(), no_leaves)
-        return encoding, Trace([], no_leaves)
-
-    def label_shift(self, encoding: Encoding, edges: Edges, labels: np.ndarray) -> np.ndarray:
-        return np.zeros_like(encoding.log_probabilities)
+        return encoding, Trace(Batch(tensors[0], []), no_leaves)
 
     def _boosted(self, inputs: np.ndarray, buildings: Buildings) -> np.ndarray:
         logits, before = np.zeros((len(inputs), 0)), None
@@ -94,10 +99,10 @@ class Format1Ensemble(Ensemble):
         return [OneLayerUniMP(arrays).eval() for arrays in self.networks]
 
 
-def _edges(buildings: Buildings, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _edges(buildings: Buildings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From each building itself and its Delaunay neighbours: the receivers, the senders' shapes and the features."""
     own = buildings.places
-    adjacent, slot = np.nonzero(buildings.neighbours["node"][:, :most] != NO_NODE)
+    adjacent, slot = np.nonzero(buildings.neighbours["node"] != NO_NODE)
     receivers = np.concatenate([np.arange(len(own)), adjacent])
     senders, targets = np.concatenate([own, buildings.neighbours[adjacent, slot]]), own[receivers]
     gaps = np.concatenate([np.full(len(own), CONTACT_REACH), buildings.gaps[adjacent, slot]])

@@ -1,11 +1,12 @@
 """A model: a pretrained ensemble, the adapters that cities have added to it, and what it knows of its own limits."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from bfr_core.contracts.model_file import ModelFile, whole_model
+from bfr_core.contracts.model_file import ModelFile, arrays_under, numbered_parts, whole_model
 from bfr_core.errors import InputError
 from bfr_core.settings import BestSettings, GraphSettings
 from bfr_core.store.storage import Arrays, Location
@@ -28,16 +29,19 @@ class Model:
     unseen: Arrays = field(default_factory=dict)  # predictions for cities that were held out of pretraining
     calibration: np.ndarray = field(default_factory=lambda: np.zeros(0))  # fitted to its last adapter's labels
     floors: Arrays = field(default_factory=dict)  # of bfr_training.floors, which the types do not use
+    registers: tuple[dict[str, Any], ...] = ()  # scores on whole registers, as evaluation/registers.py describes them
 
     @property
     def scheme(self) -> Scheme:
         return self.adapters[-1].scheme if self.adapters else self.ensemble.scheme
 
     def predict(self, encoding: Encoding, columns: np.ndarray) -> Prediction:
-        """With no label in sight."""
-        prediction = Prediction.of(self.ensemble, encoding, columns)
+        """Predict with no label in sight."""
+        prediction = Prediction.of(self.ensemble.scheme, encoding.log_probabilities)
         for adapter in self.adapters:
-            prediction = adapter.applied(prediction.read_off(adapter.scheme, columns, adapter.confusion), encoding)
+            before = prediction.read_off(adapter.scheme, columns, adapter.confusion)
+            logits = adapter(adapter.inputs_for(before, encoding, columns))[0].cpu().numpy()
+            prediction = replace(before, probabilities=adapter.selection.mixed(before.probabilities, logits))
         return prediction
 
     def arrays(self) -> Arrays:
@@ -53,16 +57,12 @@ class Model:
         return whole | {f"{part}/{name}": array for part, named in parts.items() for name, array in named.items()}
 
     def save(self, file: Location) -> None:
-        ensemble = self.ensemble
-        description = {
-            "ensemble_scheme": asdict(ensemble.scheme.portable),
-            "inputs": ensemble.inputs,
+        description = self.ensemble.description() | {
             "adapters": [asdict(adapter.scheme.portable) for adapter in self.adapters],
             "graph": asdict(self.graph_settings),
             "credits": self.credits,
+            "registers": self.registers,
         }
-        if isinstance(ensemble, Format1Ensemble):
-            description["format_1_stages"] = [asdict(scheme) for scheme in ensemble.stage_schemes]
         ModelFile(self.scheme, description, self.arrays()).save(file)
 
     @classmethod
@@ -77,34 +77,21 @@ class Model:
         if not {name.removeprefix("no_") for name in description["inputs"]} <= {*INPUTS}:
             raise InputError("The model was trained on other features than this bfr computes. Make it again.")
         scheme, inputs = Scheme.from_json(description["ensemble_scheme"]), tuple(description["inputs"])
-        learners = scheme, inputs, numbered_parts(arrays, "network"), numbered_parts(arrays, "stage"), settings, device
-        if "format_1_stages" in description:
-            ensemble: Ensemble = Format1Ensemble(
-                *learners, tuple(map(Scheme.from_json, description["format_1_stages"]))
-            )
-        else:
-            ensemble = Ensemble(*learners)
+        networks, stages = numbered_parts(arrays, "network"), numbered_parts(arrays, "stage")
+        learners = scheme, inputs, networks, stages, settings, device, description["anchor_weight"]
+        ensemble = Ensemble(*learners)
+        if "format_1_stages" in description:  # its learners are of another kind, which no renaming converts
+            ensemble = Format1Ensemble(*learners, tuple(map(Scheme.from_json, description["format_1_stages"])))
         adapters = zip(description["adapters"], numbered_parts(arrays, "adapter"), strict=True)
         return cls(
             ensemble,
-            tuple(Adapter(Scheme.from_json(its_scheme), **its_arrays) for its_scheme, its_arrays in adapters),
+            tuple(Adapter(Scheme.from_json(its_scheme), its_arrays, ensemble) for its_scheme, its_arrays in adapters),
             stored.graph_settings,
             tuple(description["credits"]),
             arrays["fingerprints"],
             arrays["city_profiles"],
-            _part(arrays, "unseen"),
+            arrays_under(arrays, "unseen/"),
             arrays["calibration"],
-            _part(arrays, "floors"),
+            stored.floors,
+            tuple(description.get("registers", ())),
         )
-
-
-def numbered_parts(arrays: Arrays, name: str) -> list[Arrays]:
-    """The arrays under `name0/`, `name1/` and so on."""
-    parts: list[Arrays] = []
-    while part := _part(arrays, f"{name}{len(parts)}"):
-        parts.append(part)
-    return parts
-
-
-def _part(arrays: Arrays, name: str) -> Arrays:
-    return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}

@@ -5,11 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from bfr_core.taxonomy.kinds import KINDS
 from bfr_core.taxonomy.schemes import Scheme
-from bfr_training.best.ensemble import Encoding, Ensemble
-from bfr_training.best.read_off import transition, types_of_kinds
-from bfr_training.data.columns import by_name
+from bfr_training.best.read_off import transition
 
 FLOOR = 1e-6  # of a probability
 # A scheme's own meaning weighs this many labels, where labels must show what a class is.
@@ -25,8 +22,8 @@ class Prediction:
     shares: np.ndarray  # by building (or one for all), fine type and type
 
     @classmethod
-    def of(cls, ensemble: Ensemble, encoding: Encoding, columns: np.ndarray) -> "Prediction":
-        scheme, fine = ensemble.scheme, softmax(encoding.log_probabilities + parcel_log_odds(columns, ensemble), axis=1)
+    def of(cls, scheme: Scheme, log_probabilities: np.ndarray) -> "Prediction":
+        fine = softmax(log_probabilities, axis=1)
         return cls(scheme, fine, scheme, fine, np.eye(len(scheme.types))[None])
 
     @property
@@ -54,21 +51,10 @@ class Prediction:
         probabilities = _normalised(_times(source.probabilities, shares) + 1e-12)
         return replace(source, scheme=scheme, probabilities=probabilities, shares=source.shares @ shares)
 
-    def shift_by(self, fine_shift: np.ndarray) -> np.ndarray:
-        """What adding to the fine log-probabilities would add to the scheme's."""
-        shifted = softmax(np.log(self.fine + 1e-12) + fine_shift, axis=1)
-        return np.log(_times(shifted, self.shares) + FLOOR) - np.log(_times(self.fine, self.shares) + FLOOR)
-
     def fine_given(self, types: np.ndarray) -> np.ndarray:
         """The weight of each fine type, for buildings whose positions among the types are given."""
         rows = np.arange(len(types)) % len(self.shares)
         return (self.fine + 1e-12) * self.shares[rows, :, types]
-
-
-def parcel_log_odds(columns: np.ndarray, ensemble: Ensemble) -> np.ndarray:
-    """By building and type: what the setting `parcel_weight` adds."""
-    on_parcel = np.equal.outer(by_name(columns)["parcel_kind"], np.arange(len(KINDS)))
-    return ensemble.settings.parcel_weight * on_parcel @ types_of_kinds(ensemble.scheme)
 
 
 def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:

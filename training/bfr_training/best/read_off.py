@@ -11,6 +11,7 @@ USUAL = np.array([USUAL_SHARE[kind] for kind in KINDS])
 # One POI or parcel of a kind weighs this much, against 1 for all that is usual in the class.
 EVIDENCE_WEIGHT = 4.0
 DOUBT = 0.03  # that the POIs tell a restaurant from a shop
+LARGEST_RESTAURANT = 2_000.0  # m² of footprint
 NO_EVIDENCE = np.full((1, len(COLUMNS)), np.nan, np.float32)
 
 
@@ -44,12 +45,14 @@ def types_of_kinds(scheme: Scheme) -> np.ndarray:
 
 
 def _by_table(new: Scheme, columns: np.ndarray) -> np.ndarray:
-    """A retail building is a restaurant if most of its retail POIs serve food."""
+    """A retail building is a restaurant if most of its retail POIs serve food, unless it is a mall or as large."""
     table = np.array([[row[new.name] == name for name in new.types] for row in FINE_CLASSES], float)
     if new != SEVEN:
         return table[None]
-    count = {kind: by_name(columns)[POI_COUNTS[kind]] for kind in ELEVEN.kinds_of("retail")}
-    restaurant = np.where(2 * count["food"] > sum(count.values()), 1 - DOUBT, DOUBT)
+    column = by_name(columns)
+    count = {kind: column[POI_COUNTS[kind]] for kind in ELEVEN.kinds_of("retail")}
+    is_mall = (column["anchor_held_mall"] > 0) | (column["area"] > LARGEST_RESTAURANT)
+    restaurant = np.where((2 * count["food"] > sum(count.values())) & ~is_mall, 1 - DOUBT, DOUBT)
     shares, retail = np.tile(table, (len(columns), 1, 1)), ELEVEN.types.index("retail")
     shares[:, retail, SEVEN.types.index("restaurant")] = restaurant
     shares[:, retail, SEVEN.types.index("retail")] = 1 - restaurant

@@ -15,12 +15,12 @@ from bfr_core.contracts.evidence import MAX_REASONS, REASON, REASONS
 from bfr_training.best.adaptation import TracedPrediction
 from bfr_training.best.adapter import Adapter
 from bfr_training.best.model import Model
-from bfr_training.best.prediction import parcel_log_odds
-from bfr_training.best.priors import anchor_log_odds, height_log_odds
+from bfr_training.best.network import MISSING_INDICATORS
 from bfr_training.best.read_off import transition
 from bfr_training.best.trees import MAX_LEAVES, sum_over_leaves
-from bfr_training.best.unimp import EMBEDDING, MARKS
 from bfr_training.data.input_evidence import EVIDENCE_NAMES, evidence_of_inputs
+from bfr_training.unimp.batch import Batch, Hop
+from bfr_training.unimp.model import UniMP
 
 SURROUNDINGS, LABELS_NEARBY, CITY = map(EVIDENCE_NAMES.index, ("surroundings", "labels_nearby", "city"))
 LEAST_WEIGHT = 0.05  # a reason that changes the odds by less than a twentieth is none
@@ -37,16 +37,19 @@ class Explainer:
         """`sample` is a random one of the city, as `model` predicts it."""
         ensemble, trees = model.ensemble, model.ensemble.trees
         self.model, self._groups = model, evidence_of_inputs(ensemble.inputs)
-        self._network_groups = np.vstack([self._groups, evidence_of_inputs(MARKS)])
+        self._network_groups = np.vstack([self._groups, evidence_of_inputs(MISSING_INDICATORS)])
         effect = sample.label_effect
         self._mean_before = (effect.before if effect else sample.prediction.log_probabilities).mean(axis=0)
         self._mean_shift = (
             (effect.shift - effect.by_nearest).mean(axis=0) if effect else np.zeros_like(self._mean_before)
         )
         self._mean_inputs = sample.encoding.inputs.mean(axis=0)
-        self._mean_rules = {name: log_odds.mean(axis=0) for name, log_odds in self._rules(sample).items()}
+        rules = ensemble.rule_log_odds(sample.buildings.columns)
+        self._mean_rules = {name: log_odds.mean(axis=0) for name, log_odds in rules.items()}
         self._mean_network_inputs = [
-            [part.detach().mean(dim=0) for part in (trace.features, trace.messages)] for trace in sample.trace.networks
+            [part.detach().mean(dim=0) for part in (features, embedding - alone)]
+            for network, embedding in zip(ensemble.unimps, self._embeddings(sample), strict=False)
+            for features, alone in [_without_neighbours(network, sample.trace.batch)]
         ]
         self._tree_paths, self._adapter_paths = [], {}
         if trees:
@@ -54,8 +57,8 @@ class Explainer:
             paths = trees.path_contributions(ensemble.tree_share * trees.values[..., None], leaves, self._groups)
             self._tree_paths = [paths[k::classes, ..., 0].copy() for k in range(classes)]
             for position, adapter in enumerate(model.adapters):
-                if len(adapter.leaf_weights) == sample.encoding.leaves.shape[1] * MAX_LEAVES + 1:
-                    values = adapter.leaf_weights[:-1].reshape(-1, MAX_LEAVES, len(adapter.bias))
+                if len(leaf_weights := adapter.head_weights("leaves")) == sample.encoding.leaves.shape[1] * MAX_LEAVES:
+                    values = leaf_weights.reshape(-1, MAX_LEAVES, len(adapter.bias))
                     self._adapter_paths[position] = trees.path_contributions(values, leaves, self._groups)
 
     def contributions(self, rows: TracedPrediction, types: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -67,10 +70,9 @@ class Explainer:
         weights = self._by_networks(rows, directions) + self._by_leaves(rows, directions)
 
         for adapter, direction in zip(self.model.adapters, directions.adapters, strict=True):
-            if len(adapter.input_weights) > 1:
-                gradient = direction @ adapter.input_weights[:-1].T
-                weights += (gradient * (rows.encoding.inputs - self._mean_inputs)) @ self._groups
-        for name, log_odds in self._rules(rows).items():
+            if len(input_weights := adapter.head_weights("inputs")):
+                weights += ((direction @ input_weights.T) * (rows.encoding.inputs - self._mean_inputs)) @ self._groups
+        for name, log_odds in self.model.ensemble.rule_log_odds(rows.buildings.columns).items():
             weights[:, EVIDENCE_NAMES.index(name)] += _dot(directions.ensemble, log_odds - self._mean_rules[name])
         if rows.label_effect:
             weights[:, LABELS_NEARBY] = _dot(directions.adapters[-1], rows.label_effect.by_nearest)
@@ -97,17 +99,26 @@ class Explainer:
         ensemble, weights = self.model.ensemble, np.zeros((len(rows.encoding.inputs), len(EVIDENCE_NAMES)), np.float32)
         by_embeddings = np.zeros_like(rows.encoding.embeddings)
         for adapter, direction in zip(self.model.adapters, directions.adapters, strict=True):
-            if len(adapter.embedding_weights) == by_embeddings.shape[1] + 1:
-                by_embeddings += direction @ adapter.embedding_weights[:-1].T
+            if len(embedding_weights := adapter.head_weights("embeddings")) == by_embeddings.shape[1]:
+                by_embeddings += direction @ embedding_weights.T
         by_logits = torch.from_numpy(ensemble.network_share * directions.ensemble).to(ensemble.device)
-        by_network = torch.from_numpy(by_embeddings).to(ensemble.device).split(EMBEDDING, dim=1)
-        parts = zip(ensemble.unimps, rows.trace.networks, by_network, self._mean_network_inputs, strict=False)
-        for network, trace, by_embedding, (mean_features, mean_messages) in parts:
-            log_odds = (trace.embedding * (by_logits @ network.output.weight + by_embedding)).sum()
-            features, messages = torch.autograd.grad(log_odds, (trace.features, trace.messages))
-            weights += (features * (trace.features.detach() - mean_features)).cpu().numpy() @ self._network_groups
-            weights[:, SURROUNDINGS] += (messages * (trace.messages.detach() - mean_messages)).sum(dim=1).cpu().numpy()
+        by_network = torch.from_numpy(by_embeddings).to(ensemble.device).tensor_split(len(ensemble.networks), dim=1)
+        parts = zip(ensemble.unimps, self._embeddings(rows), by_network, self._mean_network_inputs, strict=False)
+        for network, embedding, by_embedding, (mean_features, mean_of_neighbours) in parts:
+            direction = by_logits @ network.head.weight + by_embedding
+            features, alone = _without_neighbours(network, rows.trace.batch)
+            [gradient] = torch.autograd.grad(alone, features, direction)
+            weights += (gradient * (features.detach() - mean_features)).cpu().numpy() @ self._network_groups
+            of_neighbours = embedding - alone.detach() - mean_of_neighbours
+            weights[:, SURROUNDINGS] += (direction * of_neighbours).sum(dim=1).cpu().numpy()
         return weights
+
+    def _embeddings(self, rows: TracedPrediction) -> tuple[torch.Tensor, ...]:
+        """Return each network's embedding of the buildings."""
+        ensemble = self.model.ensemble
+        return (
+            torch.from_numpy(rows.encoding.embeddings).to(ensemble.device).tensor_split(len(ensemble.networks), dim=1)
+        )
 
     def _by_leaves(self, rows: TracedPrediction, directions: Directions) -> np.ndarray:
         weights = np.zeros((len(rows.encoding.inputs), len(EVIDENCE_NAMES)), np.float32)
@@ -120,14 +131,14 @@ class Explainer:
             weights += np.einsum("bet,bt->be", by_type, directions.adapters[position])
         return weights
 
-    def _rules(self, rows: TracedPrediction) -> dict[str, np.ndarray]:
-        """By evidence: what is added to the ensemble's logits by hand."""
-        ensemble, columns = self.model.ensemble, rows.buildings.columns
-        return {
-            "pois_inside": anchor_log_odds(columns, ensemble.scheme),
-            "height": height_log_odds(columns, ensemble.scheme),
-            "parcel": parcel_log_odds(columns, ensemble),
-        }
+
+@torch.enable_grad()
+def _without_neighbours(network: UniMP, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the network's scaled features, and the embedding that they alone give, which can be differentiated."""
+    features, (receivers, edges, edge_features, categories, _) = network.scale(batch.features), batch.hops[0]
+    assert categories is not None
+    no_edges = Hop(receivers, edges[:, :0], edge_features[:0], categories[:0])
+    return features.requires_grad_(), network.embed(features, Batch(batch.features, [no_edges]))
 
 
 def reasons_column(weights: np.ndarray) -> pa.Array:
@@ -140,7 +151,7 @@ def reasons_column(weights: np.ndarray) -> pa.Array:
 
 
 def _kept_share(rows: TracedPrediction, contrast: np.ndarray) -> np.ndarray:
-    """How much of the labels' change to the log-odds is left once the prediction without them has had its vote.
+    """How much of the labels' change to the log-odds is left, where the labels cover a building only in part.
 
     It is a ratio of differences, because a gradient would vanish just where the labels decide.
     """
@@ -152,7 +163,7 @@ def _kept_share(rows: TracedPrediction, contrast: np.ndarray) -> np.ndarray:
 
 def _through_softmax(direction: np.ndarray, adapter: Adapter, rows: TracedPrediction) -> np.ndarray:
     """An adapter only shares out the probability of the types that had labels."""
-    labelled = adapter.unlabelled == 0
+    labelled = adapter.is_learnt
     direction = direction * labelled
     if adapter.scheme.types == rows.prediction.scheme.types:
         direction = direction - direction.sum(axis=1, keepdims=True) * _shares(rows.prediction.probabilities * labelled)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -17,23 +18,22 @@ from bfr_core.taxonomy.schemes import ELEVEN
 from bfr_training.best import fingerprints
 from bfr_training.best.adaptation import Adaptation, TracedPrediction
 from bfr_training.best.ensemble import BUILDINGS_AT_ONCE
-from bfr_training.best.format_1 import Format1Ensemble
 from bfr_training.best.model import Model
 from bfr_training.best.reasons import Explainer, reasons_column
 from bfr_training.data.city import City
 from bfr_training.data.known_labels import NO_LABEL
 from bfr_training.data.predictions import prediction_table
 from bfr_training.data.spilled_labels import Labels, is_labelled, label_distances, unlabelled_distances
-from bfr_training.evaluation.calibration import Calibration, Uncalibrated, layers_at_hand, missing_layers
+from bfr_training.evaluation.calibration import LAYER_MARKS, Calibration, Uncalibrated, layers_at_hand, missing_layers
 from bfr_training.evaluation.familiarity import is_unfamiliar
+from bfr_training.evaluation.registers import on_like_registers
 from bfr_training.evaluation.unseen_cities import on_unseen_cities
 from bfr_training.evaluation.validation import Validation, fold_tasks, pooled_by_split
 from bfr_training.threads import in_threads
 from bfr_training.workers import Workers
 
-# Labels whose mix of classes departs this far from the map's, in total variation, cannot tell how good the map is.
-LOPSIDED = 0.5
-REFERENCE_BUILDINGS = 2_000  # of the sample, that give the map's mix and the average building
+LOPSIDED = 0.5  # labels that cover a smaller share of the other buildings cannot tell how good the map is
+REFERENCE_BUILDINGS = 2_000  # of the sample, that give the labels' coverage and the average building
 
 
 def train(adaptation: Adaptation, workers: Workers, out: Location, graph_settings: GraphSettings) -> Summary:
@@ -47,12 +47,13 @@ def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settin
     city, labels, adapts = adaptation.city, adaptation.city.labels, adaptation.trains
     model, held_out = _fitted(adaptation, workers)
     sample = adaptation.predict(model, city.sample.take(slice(REFERENCE_BUILDINGS)), labels)
-    lopsided = adapts and _are_lopsided(city, sample)
-    calibration, unseen = on_unseen_cities(model, city.scheme, layers_at_hand(city.sample))
+    coverage, layers = _label_coverage(model, sample, labels), layers_at_hand(city.sample)
+    lopsided = adapts and len(labels) and coverage < LOPSIDED
+    calibration, unseen = on_unseen_cities(model, city.scheme, layers)
     validation = Validation({} if lopsided else held_out, city.scheme.types, calibration)
     keeps_calibration = len(labels) and not adapts and len(model.calibration)
     calibration = Calibration(model.calibration) if keeps_calibration else validation.calibration
-    explainer = None if isinstance(model.ensemble, Format1Ensemble) else Explainer(model, sample)
+    explainer = Explainer(model, sample) if model.ensemble.gives_reasons else None
     familiar = []
 
     def save_model() -> None:
@@ -64,7 +65,7 @@ def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settin
         buildings = city.tile(tile)
         near = labels.around(buildings.places)
         batches = (adaptation.predict(model, batch, near) for batch in buildings.batches(BUILDINGS_AT_ONCE))
-        table = pa.concat_tables(_predictions(batch, near, calibration, explainer) for batch in batches)
+        table = pa.concat_tables(_predictions(batch, city, near, calibration, explainer) for batch in batches)
         (out / "verdicts" / f"{tile}.parquet").write_table(table)
         familiar.append(int(fingerprints.is_among(buildings, model.fingerprints).sum()))
 
@@ -78,11 +79,13 @@ def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settin
 
     return {
         "learners": model.ensemble.learners,
-        "labels": {"train": len(labels.teaching), "unscorable": city.corrections},
+        "labels": {"train": len(labels), "unscorable": city.corrections},
+        "label_coverage": coverage,
         "lopsided_labels": bool(lopsided),
         "buildings_known_to_model": workers.total(sum(familiar)),
         "unfamiliar_city": is_unfamiliar(city, model.city_profiles),
         "unseen_cities": unseen,
+        "registers": on_like_registers(model.registers, list(compress(LAYER_MARKS, layers))),
         "credits": model.credits,
         **validation.summary(unlabelled_distances(labels, city.sample.places)),
     }
@@ -91,10 +94,8 @@ def _train(adaptation: Adaptation, workers: Workers, out: Location, graph_settin
 def _fitted(adaptation: Adaptation, workers: Workers) -> tuple[Model, dict[str, Arrays]]:
     """The model that makes the map, trained on every label, and by split the predictions for held-out labels."""
     labels = adaptation.city.labels
-    if not adaptation.trains:
+    if not adaptation.trains or not len(labels):
         return adaptation.model_without_training(), {}
-    if not len(labels):
-        return adaptation.base, {}
     adaptation.prepare()
     tasks: dict[str, Callable[[], Arrays]] = {"final": partial(adaptation.fit, labels, adaptation.city.example_weights)}
     tasks |= fold_tasks(adaptation)
@@ -104,14 +105,14 @@ def _fitted(adaptation: Adaptation, workers: Workers) -> tuple[Model, dict[str, 
 
 
 def _predictions(
-    batch: TracedPrediction, labels: Labels, calibration: Calibration, explainer: Explainer | None
+    batch: TracedPrediction, city: City, labels: Labels, calibration: Calibration, explainer: Explainer | None
 ) -> pa.Table:
     """A label wins for its own building. Of the types that a coarse label allows, the model chooses."""
     buildings, prediction = batch.buildings, batch.prediction
     places, scheme_types = buildings.places, prediction.scheme.types
     rows = Uncalibrated(prediction.log_probabilities, label_distances(labels, places), missing_layers(buildings))
     probabilities = calibration.probabilities(rows)
-    own_classes = labels.ask(places, lambda near, asked: near.classes_of(buildings.nodes[asked]))
+    own_classes = city.given_classes(places, labels)
     labelled = own_classes.any(axis=1)
     allowed = (probabilities[labelled] + 1e-30) * own_classes[labelled]
     probabilities[labelled] = allowed / allowed.sum(axis=1, keepdims=True)
@@ -129,11 +130,9 @@ def _predictions(
     return table.append_column("reasons", reasons_column(weights))
 
 
-def _are_lopsided(city: City, sample: TracedPrediction) -> bool:
-    """Whether the labels' mix of classes is far from the map's, as where only the public buildings were surveyed."""
-    unlabelled = ~is_labelled(city.labels, sample.buildings.places)
-    if not len(city.labels) or not unlabelled.any():
-        return False
-    types, label_mix = sample.prediction.probabilities[unlabelled].argmax(axis=1), city.label_mix
-    departure = np.abs(np.bincount(types, minlength=len(label_mix)) / len(types) - label_mix).sum() / 2
-    return bool(departure * unlabelled.mean() > LOPSIDED)
+def _label_coverage(model: Model, sample: TracedPrediction, labels: Labels) -> float:
+    """Return the share of the unlabelled buildings that the labels speak for."""
+    if not len(labels):
+        return 0.0
+    others = sample.prediction.probabilities[~is_labelled(labels, sample.buildings.places)]
+    return model.adapters[-1].selection.covered_share(others) if len(others) else 1.0

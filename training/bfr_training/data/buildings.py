@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from bfr_core.contracts.features import CONTACT_REACH, POI_COUNTS
 from bfr_core.taxonomy.kinds import ANCHORS, KINDS
-from bfr_training.data.columns import NAME_USES, numbers
+from bfr_training.data.columns import NAME_USES, Columns, numbers
 
 MAX_NEIGHBOURS = 8
+FLOOR_HEIGHT = 3.0  # metres
 NO_PARCEL = NO_NODE = -1
 HELD_ANCHORS = tuple(f"anchor_held_{anchor}" for anchor in ANCHORS)
 # What one building tells another: its shape, and its evidence as a position in a vocabulary, from 1. 0 is none.
@@ -50,6 +51,11 @@ class Buildings(NamedTuple):
 
 def together(parts: Sequence[Buildings]) -> Buildings:
     return Buildings(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def floor_areas(column: Columns) -> np.ndarray:
+    """Return a rough floor area for each building, to weigh it by. One with no height counts as two floors."""
+    return column["area"].astype(float) * np.nan_to_num(column["height"] / FLOOR_HEIGHT, nan=2).clip(1)
 
 
 def places_of(nodes: pa.Table) -> np.ndarray:

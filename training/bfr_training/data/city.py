@@ -13,8 +13,8 @@ from bfr_core.taxonomy.schemes import Scheme
 from bfr_training.data.buildings import PLACE_COLUMNS, Buildings, buildings_of, places_of, together
 from bfr_training.data.columns import MEASURED, RANKED, numbers
 from bfr_training.data.graph_tables import GraphTables
-from bfr_training.data.known_labels import KnownLabels, is_among
-from bfr_training.data.label_rows import LABEL, LabelTable, label_records
+from bfr_training.data.known_labels import NO_LABEL, KnownLabels, is_among
+from bfr_training.data.label_rows import LABEL, LabelTable, label_records, without_corrections
 from bfr_training.data.rows_by_tile import RowsByTile
 from bfr_training.data.spill import Grid, by_node
 from bfr_training.data.spilled_labels import PLACED_LABEL, Labels, SpilledLabels, known_labels
@@ -22,6 +22,9 @@ from bfr_training.workers import ALONE, Workers
 
 MAX_LABELLED, MAX_SAMPLED, MAX_RANKED = 50_000, 10_000, 30_000
 MIN_PER_CLASS = 3_000
+# Fewer corrections than the first win for their own buildings and leave the rest of the map alone, if they are also
+# fewer than the survey's labels, or than the second where a pretrained model can answer without them.
+MANY_CORRECTIONS, ENOUGH_ALONE = 25, 10
 NODE_LIMIT = 2**63 - 1
 TILES_IN_MEMORY = 128  # their places alone
 EDGE_COLUMNS = ("source", "target", "target_tile", "length", "gap")
@@ -37,14 +40,21 @@ class Drawn(NamedTuple):
 class City:
     """Every process must make it, and ask for one of its samples, at the same point of its work."""
 
-    def __init__(self, graph: Location, labels: LabelTable, scheme: Scheme, workers: Workers = ALONE) -> None:
+    def __init__(
+        self, graph: Location, labels: LabelTable, scheme: Scheme, workers: Workers = ALONE, *, has_model: bool = False
+    ) -> None:
         self.graph, self.scheme = GraphTables(graph, workers), scheme
         self.size = self.graph.size
         self._places = lru_cache(TILES_IN_MEMORY)(partial(_places_in, self.graph))
 
         self._meanings = np.array([np.isin(scheme.types, types) for types in scheme.label_meanings.values()])
         self._label_counts, self.corrections = np.zeros(len(self._meanings), int), 0
+        self._set_apart = np.zeros(0, LABEL)
         self._labels_in = RowsByTile(self._counted(labels), LABEL, self.graph.own_nodes(), self.size)
+        surveyed = self._label_counts.sum() - self.corrections + (self._set_apart["replaced_label"] != NO_LABEL).sum()
+        if self.corrections >= min(MANY_CORRECTIONS, max(surveyed, ENOUGH_ALONE * has_model)):
+            self._set_apart = self._set_apart[:0]
+        self._label_counts += self._counts_of(without_corrections(self._set_apart)) - self._counts_of(self._set_apart)
 
         ranked = np.concatenate(list(self.graph.from_every_tile(self._ranked_in)))
         self.distributions = {
@@ -74,7 +84,7 @@ class City:
 
     @property
     def labels(self) -> Labels:
-        """All of them."""
+        """All the labels that teach: not a few corrections, but what those replaced."""
         return self._drawn.labels
 
     @property
@@ -82,11 +92,12 @@ class City:
         """The labels of `labelled`, in the same order."""
         return self.labels.sample
 
-    @property
-    def label_mix(self) -> np.ndarray:
-        """Each type's share of all the labels. A coarse label is divided evenly."""
-        shares = self._meanings / self._meanings.sum(axis=1, keepdims=True).clip(1)
-        return self._label_counts @ shares / self._label_counts.sum()
+    def given_classes(self, places: np.ndarray, labels: Labels) -> np.ndarray:
+        """Flag the types that each place's own label allows, shape (places, types). `labels` are those around them."""
+        flags = labels.ask(places, lambda near, rows: near.classes_of(places["node"][rows]))
+        for correction in self._set_apart:
+            flags[places["node"] == correction["node"]] = self._meanings[correction["label"]]
+        return flags
 
     @property
     def example_weights(self) -> np.ndarray:
@@ -100,7 +111,8 @@ class City:
 
         def drawn_from(tile: str) -> tuple[Buildings, np.ndarray, np.ndarray]:
             places = self._places(tile)
-            labels = _placed(self._labels_in[tile], places)
+            given = self._labels_in[tile]
+            labels = _placed(without_corrections(given) if len(self._set_apart) else given, places)
             examples = labels[labels["node"] <= limits[labels["label"]]]
             chosen = (places["node"] <= last_sampled) | is_among(places["node"], examples["node"])
             return self.tile(tile, chosen), examples, labels
@@ -114,16 +126,20 @@ class City:
         drawn, sampled_labels = together(parts), by_node(np.concatenate(examples))
         known, weights = known_labels(sampled_labels, self._meanings), NODE_LIMIT / limits[sampled_labels["label"]]
         parts.clear()
-        labels = SpilledLabels(grid, self._meanings, known, count, self.corrections) if grid.count else known
+        labels = SpilledLabels(grid, self._meanings, known, count) if grid.count else known
         order = np.argsort(drawn.nodes)
         nodes = drawn.nodes[order]
         return Drawn(drawn.take(order[nodes <= last_sampled]), drawn.take(order[known.holds(nodes)]), labels, weights)
 
     def _counted(self, labels: LabelTable) -> Iterator[np.ndarray]:
         for records in label_records(labels, list(self.scheme.label_meanings)):
-            self._label_counts += np.bincount(records["label"], minlength=len(self._meanings))
+            self._label_counts += self._counts_of(records)
+            self._set_apart = np.append(self._set_apart, records[~records["scorable"]])[:MANY_CORRECTIONS]
             self.corrections += int((~records["scorable"]).sum())
             yield records
+
+    def _counts_of(self, records: np.ndarray) -> np.ndarray:
+        return np.bincount(records["label"], minlength=len(self._meanings))
 
     def _ranked_in(self, tile: str) -> np.ndarray:
         nodes = self.graph.nodes(tile, ("node", *RANKED))

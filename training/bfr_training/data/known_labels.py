@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 NO_LABEL = -1
 FARTHEST = 10_000.0  # metres: stands for the distance to a label where there is none
 LABEL_REACH = 500.0  # metres
-MANY_CORRECTIONS = 25
 SEARCHED = 4  # times as many labels as are wanted, where some of the nearest may be hidden
 # From the labels that bear on some rows of the places, and those rows, to an answer for each row.
 Question = Callable[["KnownLabels", np.ndarray | slice], np.ndarray]
@@ -18,7 +17,7 @@ Question = Callable[["KnownLabels", np.ndarray | slice], np.ndarray]
 
 @dataclass(frozen=True)
 class KnownLabels:
-    """Labels in memory. `sample`, `teaching`, `without`, `around` and `ask` are also those of SpilledLabels."""
+    """Labels in memory. `sample`, `without`, `around` and `ask` are also those of SpilledLabels."""
 
     places: np.ndarray  # in the order of their nodes
     classes: np.ndarray  # a row of flags for each: its one class, or for a coarse label all that it may be
@@ -30,11 +29,6 @@ class KnownLabels:
 
     def only(self, chosen: np.ndarray) -> "KnownLabels":
         return KnownLabels(self.places[chosen], self.classes[chosen], self.sources[chosen], self.scorable[chosen])
-
-    @cached_property
-    def teaching(self) -> "KnownLabels":
-        """Those that may bear on other buildings: a few corrections to a survey leave the rest of the map alone."""
-        return self.only(self.scorable) if are_few_corrections((~self.scorable).sum(), len(self)) else self
 
     @property
     def sample(self) -> "KnownLabels":
@@ -112,10 +106,6 @@ class KnownLabels:
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.places["xy"])
-
-
-def are_few_corrections(corrections: int, labels: int) -> bool:
-    return 0 < corrections < min(MANY_CORRECTIONS, labels - corrections)
 
 
 def is_among(values: np.ndarray, sorted_values: np.ndarray) -> np.ndarray:

@@ -7,19 +7,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bfr_core.contracts.schemas import LABELS
+from bfr_core.contracts.schemas import LABELS, completed_labels
 from bfr_core.store.storage import Location
+from bfr_training.data.known_labels import NO_LABEL
 from bfr_training.data.rows_by_tile import batches_of
 
 LabelTable: TypeAlias = pa.Table | Location
-LABEL = np.dtype([("node", "i8"), ("label", "i4"), ("source_row", "i8"), ("scorable", "?")])
+LABEL = np.dtype(
+    [
+        *(("node", "i8"), ("label", "i4"), ("source_row", "i8"), ("scorable", "?")),
+        *(("replaced_label", "i4"), ("replaced_source_row", "i8")),  # NO_LABEL, unless it corrects a survey's label
+    ]
+)
 
 
 def label_records(labels: LabelTable, names: Sequence[str]) -> Iterator[np.ndarray]:
-    """Each `label` is a position among the names. In format 1, each label is scorable and its own source row."""
+    """Yield batches of LABEL records, in which a label is a position among the names."""
     for batch in batches_of(labels, LABELS.names):
-        records, has_sources = np.empty(len(batch), LABEL), "source_row" in batch.schema.names
-        records["node"], records["label"] = batch["node"], pc.index_in(batch["label"], pa.array(names, pa.string()))
-        records["source_row"] = batch["source_row" if has_sources else "node"]
-        records["scorable"] = batch["scorable"] if has_sources else True
+        table, records = completed_labels(pa.table(batch)), np.empty(len(batch), LABEL)
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            numbers = pc.index_in(column, pa.array(names, pa.string())) if column.type == pa.string() else column
+            records[name] = numbers.fill_null(NO_LABEL) if numbers.null_count else numbers
         yield records
+
+
+def without_corrections(records: np.ndarray) -> np.ndarray:
+    """Return the survey as it was: the scorable labels, and those that corrections replaced."""
+    survey = records[records["scorable"] | (records["replaced_label"] != NO_LABEL)]
+    for name in ("label", "source_row"):
+        survey[name] = np.where(survey["scorable"], survey[name], survey[f"replaced_{name}"])
+    survey["scorable"] = True
+    return survey

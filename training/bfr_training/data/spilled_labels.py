@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,7 +13,6 @@ from bfr_training.data.known_labels import (
     NO_LABEL,
     KnownLabels,
     Question,
-    are_few_corrections,
     is_among,
 )
 from bfr_training.data.spill import Grid, by_square, distances_to_cell
@@ -34,19 +32,11 @@ class SpilledLabels:
     meanings: np.ndarray  # by label and type: flags
     sample: KnownLabels  # those that a fit may train on
     count: int  # in the city, whatever a fold hides
-    corrections: int  # of those, how many are not scorable
     filters: tuple[Filter, ...] = ()  # that a label must pass to be shown
     at_hand: KnownLabels | None = None  # from `around`
 
     def __len__(self) -> int:
         return self.count
-
-    @cached_property
-    def teaching(self) -> "SpilledLabels":
-        if not are_few_corrections(self.corrections, self.count):
-            return self
-        scorable = self._only(self.sample.scorable, lambda labels: labels["scorable"])
-        return replace(scorable, count=self.count - self.corrections, corrections=0)
 
     def without(self, hidden: np.ndarray, block_size: float | None) -> "SpilledLabels":
         """`hidden` flags some of the sample. The other labels of their source rows and blocks are hidden too."""

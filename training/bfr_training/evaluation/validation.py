@@ -17,7 +17,9 @@ from bfr_core.store.storage import Arrays
 from bfr_core.store.work import Summary
 from bfr_training.best import fingerprints
 from bfr_training.best.adaptation import Adaptation
+from bfr_training.data.buildings import floor_areas
 from bfr_training.data.city import sampled_up_to
+from bfr_training.data.columns import by_name
 from bfr_training.data.known_labels import KnownLabels
 from bfr_training.data.predictions import held_out_table
 from bfr_training.data.spilled_labels import label_distances
@@ -152,6 +154,7 @@ def _held_out(
         "log_probabilities": adaptation.predict_labelled(model, rows, shown).log_probabilities,
         "label_distances": label_distances(shown, buildings.places),
         "missing_layers": missing_layers(buildings),
+        "floor_areas": floor_areas(by_name(buildings.columns)),
         "commonest_class": np.full(len(rows), commonest),
         "nearest_label": shown.ask(buildings.places, nearest_class),
     }
@@ -164,8 +167,9 @@ def _report(rows: Arrays, types: tuple[str, ...]) -> dict[str, Any]:
         name: assess(confusion_matrix(rows[name], labels, len(types)), types)
         for name in ("commonest_class", "nearest_label")
     }
-    source_rows = len(np.unique(rows["scattered"]))
-    return assess_with_intervals(rows["log_probabilities"].argmax(axis=1), labels, groups, types, source_rows) | {
+    source_rows, predicted = len(np.unique(rows["scattered"])), rows["log_probabilities"].argmax(axis=1)
+    return assess_with_intervals(predicted, labels, groups, types, source_rows) | {
+        "accuracy_by_floor_area": float(np.average(predicted == labels, weights=rows["floor_areas"])),
         "source_rows": source_rows,
         "baselines": {name: {key: row[key] for key in ("accuracy", "macro_f1")} for name, row in baselines.items()},
         "median_distance_to_label": float(np.median(rows["label_distances"])),

@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 
 from bfr_core.contracts.features import CONTEXT_FEATURES
-from bfr_core.contracts.model_file import ModelFile, shipped_model
 from bfr_core.settings import Settings
 from bfr_core.store.storage import Arrays
 from bfr_core.store.stored_run import StoredRun
@@ -74,7 +73,7 @@ class Teacher(NamedTuple):
 
 
 def floors_from_runs(runs: Sequence[StoredRun], settings: Settings) -> Arrays:
-    """The arrays of a floors model: trained on the runs if they give enough floors, else those of the shipped one."""
+    """Return the arrays of a floors model that is trained on the runs, or none if they give too few floors."""
     cities = []
     for run in {run.folder: run for run in runs}.values():
         buildings = run.stage_table("ingest", "buildings")
@@ -82,7 +81,7 @@ def floors_from_runs(runs: Sequence[StoredRun], settings: Settings) -> Arrays:
             floor_height = run.record["settings"]["graph"]["floor_height"]
             cities.append(Teacher.read(GraphTables(run.context_graph()), known, floor_height))
     if len(cities) < FEWEST_CITIES or sum(len(city.floors) for city in cities) < FEWEST_FLOORS or not has_lightgbm():
-        return ModelFile.load(shipped_model()).floors
+        return {}
     return pretrained_floors(cities, settings.training.seed, settings.best.effort).arrays()
 
 

@@ -1,30 +1,13 @@
-"""A batch: some target nodes, and for each layer only the nodes and edges that the targets' predictions need."""
+"""Batches from patches: the targets with their neighbourhoods, hop by hop."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from bfr_training.data.predictions import NO_LABEL
 from bfr_training.nanjing.patches import Patch
-
-
-class Hop(NamedTuple):
-    receivers: Tensor  # positions, among the layer's input nodes, of its output nodes
-    edges: Tensor  # from an input position to an output position
-    edge_features: Tensor
-
-
-class Batch(NamedTuple):
-    features: Tensor
-    shown_labels: Tensor
-    hops: list[Hop]  # in the order of the layers
-
-    def to(self, device: torch.device) -> "Batch":
-        hops = [Hop(*(tensor.to(device) for tensor in hop)) for hop in self.hops]
-        return Batch(self.features.to(device), self.shown_labels.to(device), hops)
+from bfr_training.unimp.batch import Batch, Hop
 
 
 def batch_for(patch: Patch, targets: np.ndarray, shown: np.ndarray, layers: int) -> Batch:
@@ -41,7 +24,7 @@ def batch_for(patch: Patch, targets: np.ndarray, shown: np.ndarray, layers: int)
         own, sender = np.split(position, [len(nodes)])
         hops.append(Hop(*map(torch.from_numpy, (own, np.stack([sender, receiver]), patch.edge_features[edges]))))
         nodes = inputs
-    return Batch(torch.from_numpy(patch.features[nodes]), torch.from_numpy(labels[nodes]), hops[::-1])
+    return Batch(torch.from_numpy(patch.features[nodes]), hops[::-1], torch.from_numpy(labels[nodes]))
 
 
 def collate(batches: Sequence[Batch]) -> Batch:
@@ -58,4 +41,5 @@ def collate(batches: Sequence[Batch]) -> Batch:
             )
         )
         sizes = outputs
-    return Batch(torch.cat([b.features for b in batches]), torch.cat([b.shown_labels for b in batches]), hops)
+    labels = [batch.shown_labels for batch in batches if batch.shown_labels is not None]
+    return Batch(torch.cat([batch.features for batch in batches]), hops, torch.cat(labels))

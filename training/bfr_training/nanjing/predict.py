@@ -11,7 +11,7 @@ from bfr_training.data.predictions import NO_LABEL, held_out_table, prediction_t
 from bfr_training.nanjing.batches import batch_for
 from bfr_training.nanjing.patches import Patch, Patches
 from bfr_training.nanjing.split import Role
-from bfr_training.nanjing.unimp import UniMP
+from bfr_training.unimp.model import UniMP
 
 TARGETS_AT_ONCE = 10_000
 MAX_SCORED = 200_000  # one source row may label thousands of buildings
@@ -20,7 +20,7 @@ MAX_SCORED = 200_000  # one source row may label thousands of buildings
 @torch.no_grad()
 def predict(model: UniMP, patch: Patch, targets: np.ndarray, shown: np.ndarray) -> np.ndarray:
     """The targets' class probabilities, given the labels under the mask `shown`."""
-    device, layers = next(model.eval().parameters()).device, len(model.hidden) + 1
+    device, layers = next(model.eval().parameters()).device, model.shape.layers
     chunks = np.array_split(targets, len(targets) // TARGETS_AT_ONCE + 1)
     logits = [model(batch_for(patch, chunk, shown, layers).to(device)) for chunk in chunks]
     return torch.cat(logits).softmax(dim=1).cpu().numpy()

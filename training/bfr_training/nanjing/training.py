@@ -14,11 +14,10 @@ from bfr_core.store.work import Summary
 from bfr_training.data.label_rows import LabelTable
 from bfr_training.devices import seed_generators
 from bfr_training.nanjing.encoding import Encoder
-from bfr_training.nanjing.fit import fit
+from bfr_training.nanjing.fit import fit, new_network
 from bfr_training.nanjing.patches import Patches
 from bfr_training.nanjing.predict import held_out, predictions
 from bfr_training.nanjing.split import LABELLED, Role, Split
-from bfr_training.nanjing.unimp import UniMP
 from bfr_training.workers import Workers
 
 
@@ -30,14 +29,13 @@ def train(encoder: Encoder, labels: LabelTable, settings: TrainingSettings, work
 
     with TemporaryDirectory(prefix="bfr-patches-") as scratch:
         patches = Patches(encoder, labels, split, settings.layers, Path(scratch))
-        first = next(iter(patches))
-        model = UniMP(first.features.shape[1], first.edge_features.shape[1], len(classes), settings)
-        history = fit(model.to(workers.device), patches, (Role.TRAIN,), encoder.measures, settings, workers)
+        model = new_network(next(iter(patches)), encoder.measures, len(classes), settings)
+        history = fit(model.to(workers.device), patches, (Role.TRAIN,), settings, workers)
         tested = held_out(model, patches, classes)  # before the test labels train
         # A few dozen validation labels often choose a step at which the rare classes are not yet learnt.
         if settings.final_steps and patches.label_counts(Role.VALIDATION, Role.TEST).any():
             final = replace(settings, max_steps=min(settings.final_steps, settings.max_steps))
-            fit(model, patches, LABELLED, encoder.measures, final, workers)
+            fit(model, patches, LABELLED, final, workers)
         for tile in graph.own_tiles:
             (out / "verdicts" / f"{tile}.parquet").write_table(predictions(model, patches.load(tile), classes))
 

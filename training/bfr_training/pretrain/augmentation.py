@@ -33,9 +33,11 @@ FOOTPRINTS_ALONE = 0.22  # the probability that POIs, parcels and roads are all 
 DropMasks = Mapping[str, np.ndarray]  # by layer: the rows that go without it
 
 
-def random_drop_masks(count: int, rng: np.random.Generator) -> DropMasks:
+def random_drop_masks(footprints_alone: np.ndarray, rng: np.random.Generator) -> DropMasks:
+    """Draw the layers that each example goes without. Those that are flagged always lose POIs, parcels and roads."""
+    count = len(footprints_alone)
     masks = {layer: rng.random(count) < rate for layer, rate in DROP_RATES.items()}
-    alone = rng.random(count) < FOOTPRINTS_ALONE
+    alone = footprints_alone | (rng.random(count) < FOOTPRINTS_ALONE)
     masks["names"] |= alone & (rng.random(count) < 0.5)
     return masks | {layer: masks[layer] | alone for layer in ("pois", "parcels", "roads")}
 

@@ -1,83 +1,85 @@
-"""Training UniMP: each example's own label is masked, and a random view of the others is shown."""
+"""Pretraining UniMP: each example's own label is masked, and a random view of the others is shown."""
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Module
 
-from bfr_core.settings import BestSettings
 from bfr_core.store.storage import Arrays
-from bfr_training.best.edges import label_edges, neighbour_edges
-from bfr_training.best.unimp import UniMP
+from bfr_training.best.edges import label_hop, neighbour_hop
+from bfr_training.best.network import load_weights, new_network, weights_of
 from bfr_training.data.buildings import Buildings
 from bfr_training.data.inputs import INPUTS
+from bfr_training.data.known_labels import NO_LABEL
 from bfr_training.devices import seed_generators
 from bfr_training.pretrain.augmentation import clear_inputs, clear_places, random_drop_masks
 from bfr_training.pretrain.training_set import TrainingSet
+from bfr_training.unimp.batch import Batch
+from bfr_training.unimp.loop import Schedule, fit, partial_label_losses
+from bfr_training.workers import Workers
 
 # A fixed schedule needs no labels to choose a checkpoint.
-# Heavy weight decay and noise on the inputs keep a network from overfitting its own cities.
+# Weight decay keeps a network from overfitting its own cities.
 MIN_BATCH, MAX_BATCH, BATCHES_PER_EPOCH = 64, 384, 30
-LEARNING_RATE, WEIGHT_DECAY, NOISE = 4e-3, 1.5, 0.4
-EPOCHS, MIN_STEPS, MAX_STEPS = 4, 200, 3_000
+LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.3
+EPOCHS, MIN_STEPS, MAX_STEPS = 5, 200, 7_000
+CONTINUED_RATE = 0.1  # of the learning rate, for a network that must not forget its earlier cities
 FEWEST_STEPS = 10  # at any effort
 COARSENED = 0.6  # the share of the examples that see their labels in a coarser scheme, as most runs give them
+UNLABELLED = 0.5  # the share of the examples that see no label, as in a run that has none
 ROWS_TO_STANDARDISE = 20_000
 
 
 def fit_network(
-    examples: TrainingSet, coarse: np.ndarray, settings: BestSettings, seed: tuple[int, ...], device: torch.device
+    examples: TrainingSet,
+    coarse: np.ndarray,
+    effort: float,
+    seed: tuple[int, ...],
+    device: torch.device,
+    start: Arrays | None = None,
 ) -> Arrays:
-    """A trained network's weights. `coarse` flags, for each class, those that a coarser scheme merges with it."""
+    """Return a trained network's weights, from random ones or from `start`.
+
+    `coarse` flags, for each class, those that a coarser scheme merges with it.
+    """
     rng, count = np.random.default_rng(seed), len(examples.weights)
     seed_generators(device, int(rng.integers(2**32)))
-    network = UniMP(INPUTS, examples.classes.shape[1])
-    network.standardise.fit(examples.inputs[rng.choice(count, min(count, ROWS_TO_STANDARDISE), p=examples.weights)])
-    network.to(device).train()
+    network = new_network(INPUTS, examples.classes.shape[1])
+    if start:
+        load_weights(network, start)
+    else:
+        network.standardise.fit(examples.inputs[rng.choice(count, min(count, ROWS_TO_STANDARDISE), p=examples.weights)])
 
     size = int(np.clip(count / BATCHES_PER_EPOCH, MIN_BATCH, MAX_BATCH))
-    steps = max(FEWEST_STEPS, round(settings.effort * np.clip(EPOCHS * count / size, MIN_STEPS, MAX_STEPS)))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15)
-    for batch in rng.choice(count, (steps, size), p=examples.weights):
-        loss = _loss(network, examples, batch, coarse, settings, rng)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-    return network.arrays()
+    steps = max(FEWEST_STEPS, round(effort * np.clip(EPOCHS * count / size, MIN_STEPS, MAX_STEPS)))
+    cumulative_weights = examples.weights.cumsum()
+
+    def loss_of_batch(model: Module, rng: np.random.Generator) -> Tensor:
+        rows = np.searchsorted(cumulative_weights, rng.random(size)).clip(max=count - 1)
+        logits = model(masked_batch(examples, rows, coarse, rng).to(device))
+        return partial_label_losses(logits, torch.from_numpy(examples.classes[rows]).to(device)).mean()
+
+    learning_rate = LEARNING_RATE * (CONTINUED_RATE if start else 1)
+    schedule = Schedule(steps, learning_rate, anneals=True, weight_decay=WEIGHT_DECAY, decoupled_decay=True)
+    fit(network.to(device), loss_of_batch, schedule, rng, Workers(device))
+    return weights_of(network)
 
 
-def _loss(
-    network: UniMP,
-    examples: TrainingSet,
-    batch: np.ndarray,
-    coarse: np.ndarray,
-    settings: BestSettings,
-    rng: np.random.Generator,
-) -> Tensor:
-    """The loss of the batch's prediction without labels, plus that of the one with them."""
-    buildings, dropped = examples.buildings, random_drop_masks(len(batch), rng)
-    inputs, places, neighbours = examples.inputs[batch], buildings.places[batch], buildings.neighbours[batch]
-    nearest = examples.nearest_labels[batch, rng.integers(examples.nearest_labels.shape[1], size=len(batch))]
+def masked_batch(examples: TrainingSet, rows: np.ndarray, coarse: np.ndarray, rng: np.random.Generator) -> Batch:
+    """Return those examples, each without some of its layers and with one of its views of the nearest labels."""
+    buildings, dropped = examples.buildings, random_drop_masks(examples.is_pseudo_label[rows], rng)
+    inputs, places, neighbours = examples.inputs[rows], buildings.places[rows], buildings.neighbours[rows]
+    nearest = examples.nearest_labels[rows, rng.integers(examples.nearest_labels.shape[1], size=len(rows))]
     senders = buildings.places[nearest]
     clear_inputs(inputs, dropped)
     for cleared in (places, neighbours, senders):
         clear_places(cleared, dropped)
 
-    own_slots = np.where(nearest >= 0, np.arange(nearest.size).reshape(nearest.shape), nearest)
-    edges, slots = label_edges(places, senders.ravel(), own_slots)
-    shown = examples.classes[nearest.ravel()[slots]]
-    shown = np.where((rng.random(len(batch)) < COARSENED)[edges.receivers, None], shown @ coarse, shown)
-
-    adjacent = neighbour_edges(Buildings(places, inputs, neighbours, buildings.gaps[batch]), settings.neighbours)
-    embedding = network.embed(inputs, adjacent, NOISE)
-    offsets = torch.from_numpy(examples.offsets[batch]).to(embedding.device)
-    allowed = torch.from_numpy(examples.classes[batch]).to(embedding.device)
-    logits = network.output(embedding) + offsets
-    shift = network.label_shift(embedding, edges, shown / shown.sum(axis=1, keepdims=True))
-    return partial_label_loss(logits, allowed) + partial_label_loss(logits + shift, allowed)
-
-
-def partial_label_loss(logits: Tensor, allowed: Tensor) -> Tensor:
-    """Cross-entropy where a label may allow several classes."""
-    return (logits.logsumexp(dim=1) - logits.masked_fill(~allowed, -torch.inf).logsumexp(dim=1)).mean()
+    is_shown = (nearest != NO_LABEL) & (rng.random((len(rows), 1)) > UNLABELLED)
+    labels = examples.classes[nearest[is_shown]]
+    is_coarsened = (rng.random(len(rows)) < COARSENED)[np.nonzero(is_shown)[0], None]
+    hops = [
+        neighbour_hop(Buildings(places, inputs, neighbours, buildings.gaps[rows])),
+        label_hop(places, senders, is_shown, np.where(is_coarsened, labels @ coarse, labels)),
+    ]
+    return Batch(torch.from_numpy(inputs), hops)

@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bfr_training.data.buildings import Buildings, together
+from bfr_training.data.buildings import Buildings, floor_areas, together
+from bfr_training.data.columns import by_name
 from bfr_training.data.inputs import INPUTS, model_inputs
 from bfr_training.data.known_labels import NO_LABEL, KnownLabels
 
 # A class weighs its count in a city to this power, and a city the sum of those to the next.
 CLASS_POWER, CITY_POWER = 0.45, 0.2
-OFFSET_SCALE = 0.5  # part of a city's mix shows in its buildings, and is worth learning
+PSEUDO_LABEL_WEIGHT, PSEUDO_CLASS_POWER = 0.5, 0.8  # of a city's pseudo-labels, beside its labels
+FLOOR_AREA_POWER = 0.3  # large buildings are few, but most of the floor area
 # Each view shows this share of a city's labels, and none within a radius, since the next city may have any labels.
 SHOWN_SHARES = (0.02, 0.07, 0.2, 0.2, 0.2, 0.5, 1.0, 1.0)
 EXCLUSION_RADII = (0, 0, 0, 0, 0, 0, 30, 60, 120, 250)  # metres
@@ -21,6 +23,8 @@ EXCLUSION_RADII = (0, 0, 0, 0, 0, 0, 30, 60, 120, 250)  # metres
 class LabelledCity(NamedTuple):
     buildings: Buildings
     labels: KnownLabels  # one for each building, in the same order
+    unlabelled: Buildings | None = None  # a sample of the others, for a teacher to label
+    is_pseudo_labelled: bool = False  # by a teacher that saw layers which the student must do without
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,12 @@ class TrainingSet:
     inputs: np.ndarray
     classes: np.ndarray  # flags, as in KnownLabels
     weights: np.ndarray  # sum to 1
-    # How the class shares of each example's city depart from those of all. Added to the logits in training, they
-    # spare the learners from telling the cities apart in order to guess those shares.
-    offsets: np.ndarray
     nearest_labels: np.ndarray  # by example and view: positions among the examples, or NO_LABEL
+    is_pseudo_label: np.ndarray
 
     @classmethod
     def from_cities(cls, cities: Sequence[LabelledCity], nearest_labels: int, rng: np.random.Generator) -> Self:
-        weights = [_weights(city.labels.classes) for city in cities]
-        shares = np.array([_class_shares(city.labels.classes, own) for city, own in zip(cities, weights, strict=True)])
+        weights = [_weights(city) for city in cities]
         sizes = [len(city.labels) for city in cities]
         views = [_views(city.labels, nearest_labels, rng) for city in cities]
         views = [
@@ -49,24 +50,18 @@ class TrainingSet:
             np.concatenate([model_inputs(city.buildings.columns, INPUTS) for city in cities]),
             np.concatenate([city.labels.classes for city in cities]),
             np.concatenate(weights) / np.concatenate(weights).sum(),
-            OFFSET_SCALE * np.log(shares / shares.mean(axis=0)).astype(np.float32).repeat(sizes, axis=0),
             np.concatenate(views).astype(np.int32),
+            np.repeat([city.is_pseudo_labelled for city in cities], sizes),
         )
 
 
-def _weights(classes: np.ndarray) -> np.ndarray:
-    """The weight of each of a city's examples."""
-    _, label, counts = np.unique(classes, axis=0, return_inverse=True, return_counts=True)
-    weights = counts[label.ravel()] ** (CLASS_POWER - 1.0)
-    return weights * weights.sum() ** (CITY_POWER - 1.0)
-
-
-def _class_shares(classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each class's share of a city's weight, never quite zero. A coarse label is divided as the fine ones are."""
-    exact = classes.sum(axis=1) == 1
-    divided = classes * (weights[exact] @ classes[exact] / weights.sum() + 0.02)
-    shares = weights @ (divided / divided.sum(axis=1, keepdims=True)) / weights.sum() + 0.01
-    return shares / shares.sum()
+def _weights(city: LabelledCity) -> np.ndarray:
+    """Return the weight of each of a city's examples."""
+    _, label, counts = np.unique(city.labels.classes, axis=0, return_inverse=True, return_counts=True)
+    weights = counts[label.ravel()] ** ((PSEUDO_CLASS_POWER if city.is_pseudo_labelled else CLASS_POWER) - 1.0)
+    total = weights.sum() ** CITY_POWER * (PSEUDO_LABEL_WEIGHT if city.is_pseudo_labelled else 1)
+    weights *= floor_areas(by_name(city.buildings.columns)) ** FLOOR_AREA_POWER
+    return weights * total / weights.sum()
 
 
 def _views(labels: KnownLabels, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,40 @@
+"""Models of format 2 still predict as they did."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import bfr
+from bfr_core.settings import SPATIAL_LAYERS
+from tests.support.paths import FIXTURES
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("old")
+    for archive in ("format_1.zip", "format_2.zip"):
+        shutil.unpack_archive(FIXTURES / archive, folder)
+    return folder
+
+
+def test_its_model_predicts_as_it_did_and_can_be_adapted_and_trained_further(stored, spark, tmp_path):
+    layers, model = {name: stored / f"{name}.parquet" for name in SPATIAL_LAYERS}, stored / "format_2/model.npz"
+
+    def result(**options):
+        bfr.run(**layers, accept_changes=True, out=tmp_path / "run", **options)
+        return pd.read_parquet(tmp_path / "run/buildings.parquet")
+
+    for name, labels in (("without_labels", None), ("with_labels", stored / "format_2/labels.csv")):
+        now, then = result(model=model, labels=labels, adapt=False), pd.read_parquet(model.with_name(f"{name}.parquet"))
+        assert now["type"].equals(then["type"])
+        pd.testing.assert_frame_equal(*(rows.filter(like="probability_") for rows in (now, then)), atol=1e-4)
+
+    adapted = result(model=model, labels=stored / "labels.csv")["type"]
+    shutil.copy(tmp_path / "run/model.npz", tmp_path / "adapted.npz")
+    assert result(model=tmp_path / "adapted.npz", labels=stored / "labels.csv", adapt=False)["type"].equals(adapted)
+
+    bfr.pretrain([tmp_path / "run"], tmp_path / "further.npz", model=model, best={"effort": 0.2})
+    assert (result(model=tmp_path / "further.npz")["type"] == adapted).mean() > 0.7
+    with pytest.raises(bfr.InputError, match="too old a model to train further"):
+        bfr.pretrain([stored / "run"], tmp_path / "refused.npz", model=stored / "pretrained.npz")

@@ -1,0 +1,129 @@
+"""Which buildings get labelled. Labels are a chosen sample, so they speak only for buildings like the labelled ones.
+
+This is a pattern-mixture model. Of a building's probability `p(c)` without labels, the share `t(c)` is covered by the
+labels, and is shared out again by the fine-tuned model. The rest stays as it was. A building of class `c` is labelled
+at the rate `e(c)`, so one that has no label has
+
+    q(c) ∝ [(1 − t(c)) p(c) + Σₖ t(k) p(k) · softmax(logits + log t)(c)] · (1 − e(c)).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from bfr_core.store.storage import Arrays
+from bfr_training.best.edges import distances_to
+
+ROUNDS = 10  # of expectation-maximisation
+PRIOR_BUILDINGS = 3.0  # the weight of the city's overall rate in each class's
+# A class is covered in full if it is labelled at this share of the overall rate, and has this share of the labels
+# that would be expected from how the labelled buildings look.
+FULL_RATE, FULL_COUNT = 1 / 3, 0.1
+# The autocorrelation of being labelled between neighbours: up to the first, labels pass for a random sample.
+RANDOM, CHOSEN = 0.15, 0.5
+NEIGHBOURHOOD = 250.0  # metres: the deviation of the Gaussian in which labels are near
+HALF_NEAR, HALF_PRESENT = 1 / 3, 0.5  # near labels, at which a building is half among labels and a class half present
+FAR_FROM_LABELS, FAR_WEIGHT = 300.0, 0.5  # beyond some metres, the prediction without labels has this weight, against 1
+
+
+class Sampled(NamedTuple):
+    """Some buildings of a random sample."""
+
+    probabilities: np.ndarray  # (buildings, types), without labels
+    weights: np.ndarray  # (buildings,): how many of the city's each stands for
+
+
+class Selection(NamedTuple):
+    coverage: np.ndarray  # t, by type
+    rates: np.ndarray  # e, by type
+    clustering: float  # from 0 where the labels lie at random to 1 where they come in clusters
+
+    @classmethod
+    def estimated(
+        cls, labelled: Sampled, unlabelled: Sampled, label_counts: np.ndarray, labelled_neighbours: float
+    ) -> "Selection":
+        """Compare how the labelled buildings look with how the others do.
+
+        `label_counts` is by type. `labelled_neighbours` is the share of the labelled ones' neighbours that are too.
+        The rates rest on looks and not on the labels' classes, since the model's errors would then pass for selection.
+        """
+        overall = labelled.weights.sum() / (labelled.weights.sum() + unlabelled.weights.sum())
+        rates = labelling_rates(labelled, unlabelled)
+        occurs = (label_counts / (FULL_COUNT * labelled.weights @ labelled.probabilities + 1e-9)).clip(max=1)
+        autocorrelation = (labelled_neighbours - overall) / max(1 - overall, 1e-9)
+        coverage = (rates / (FULL_RATE * overall)).clip(max=1) * occurs
+        return cls(coverage, rates * occurs, float(np.interp(autocorrelation, (RANDOM, CHOSEN), (0, 1))))
+
+    def arrays(self) -> Arrays:
+        return {name: np.asarray(value) for name, value in self._asdict().items()}
+
+    def covered_share(self, probabilities: np.ndarray) -> float:
+        """Return the share of some unlabelled buildings that are like the labelled ones, by their probabilities."""
+        return float((probabilities @ self.coverage).mean())
+
+    def mixed(self, before: np.ndarray, logits: np.ndarray, coverage: np.ndarray | None = None) -> np.ndarray:
+        """Share out the covered part of the probabilities `before` by the `logits`. Shapes are (buildings, types)."""
+        coverage = self.coverage if coverage is None else coverage
+        covered = before * coverage
+        return (
+            before - covered + covered.sum(axis=1, keepdims=True) * softmax(logits + np.log(coverage + 1e-30), axis=1)
+        )
+
+    def for_unlabelled(
+        self,
+        before: np.ndarray,
+        logits: np.ndarray,
+        by_nearest: np.ndarray,
+        places: np.ndarray,
+        nearest: np.ndarray,
+        label_distances: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probabilities of buildings that have no label, and the part of `by_nearest` that went into them.
+
+        Where labels come in clusters, a building in the midst of them was passed over, and is likely to differ. Its
+        nearest labels then count less, and cover only their own classes. `nearest` is from `nearest_labels`.
+        """
+        distances, present = distances_to(places, nearest["place"]), nearest["present"]
+        by_type = (nearest["shares"] * np.exp(-((distances / NEIGHBOURHOOD) ** 2) / 2)[..., None]).sum(axis=1)
+        total = by_type.sum(axis=1, keepdims=True)
+        near = total / (total + HALF_NEAR)
+        # The mean direction of the labels is near 1 in length for a building beyond the edge of a survey.
+        directions = (nearest["place"]["xy"] - places["xy"][:, None]) * (present / (distances + 1e-3))[..., None]
+        one_sided = np.linalg.norm(directions.sum(axis=1), axis=1) / (present.sum(axis=1) + 1)
+        passed_over = self.clustering * near * (1 - one_sided[:, None] ** 3)
+
+        is_present = by_type / (by_type + HALF_PRESENT) * (total + HALF_PRESENT) / (total + 1e-9)
+        by_nearest = (1 - passed_over) * by_nearest
+        after = self.mixed(before, logits + by_nearest, self.coverage * (1 - passed_over * (1 - is_present)))
+        after += FAR_WEIGHT * (1 - np.exp(-label_distances[:, None] / FAR_FROM_LABELS)) * before
+        after *= 1 - near * self.rates
+        return after / after.sum(axis=1, keepdims=True), by_nearest
+
+
+def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray) -> np.ndarray:
+    """Return each type's logit offset in training, so that it is not learnt as common for being labelled often.
+
+    The labels' mix of classes is partly the city's and partly the labeller's, so the offsets take away half of it.
+    """
+    return np.where(targets.any(axis=0), np.log(labelling_rates(labelled, unlabelled, targets)) / 2, -30)
+
+
+def labelling_rates(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray | None = None) -> np.ndarray:
+    """Return the chance that a building of each type is labelled, by expectation-maximisation.
+
+    The labelled buildings count as their `targets`, which are distributions, or else as what they look like.
+    """
+
+    def counts(buildings: Sampled, likelihoods: np.ndarray) -> np.ndarray:
+        posterior = buildings.probabilities * likelihoods + 1e-12
+        return buildings.weights @ (posterior / posterior.sum(axis=1, keepdims=True))
+
+    overall = labelled.weights.sum() / (labelled.weights.sum() + unlabelled.weights.sum() + 1)
+    rates = np.full(labelled.probabilities.shape[1], overall)
+    for _ in range(ROUNDS):
+        with_label = counts(labelled, rates) if targets is None else labelled.weights @ targets
+        rates = (with_label + PRIOR_BUILDINGS * overall) / (
+            with_label + counts(unlabelled, 1 - rates) + PRIOR_BUILDINGS
+        )
+    return rates

@@ -1,0 +1,1 @@
+"""UniMP and its training loop, which both `nanjing` and `best` use."""
