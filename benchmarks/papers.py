@@ -20,7 +20,7 @@ from torch_geometric.nn import MaskLabel, TransformerConv
 from torch_geometric.utils import k_hop_subgraph
 
 from bfr.config import load_settings
-from bfr_core.contracts.schemas import LABELS
+from bfr_core.contracts.schemas import completed_labels
 from bfr_core.settings import TrainingSettings
 from bfr_core.store.storage import Location
 from bfr_core.taxonomy.schemes import SIX
@@ -83,9 +83,9 @@ def load(city: Path, graph: Path) -> tuple[Encoder, pa.Table, pd.Series]:
     given = labels_of(city, "scattered")
     truth = truth_in(city).drop(given.index)
     given = given[given.index.isin(node_of.index)].rename(node_of)
-    rows = {"node": given.index, "label": given, "source_row": given.index, "scorable": np.ones(len(given), bool)}
+    labels = completed_labels(pa.table({"node": given.index, "label": given}))
     truth.index = node_of.reindex(truth.index, fill_value=-1)
-    return Encoder(SIX, GraphTables(Location.of(str(graph)))), pa.table(rows, LABELS), truth
+    return Encoder(SIX, GraphTables(Location.of(str(graph)))), labels, truth
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from prepared import CPU, Benchmark
+from prepared import Benchmark
 from scoring import labels_of
 
 from bfr_core.settings import BestSettings
@@ -20,13 +20,14 @@ from bfr_training.best.model import Model
 from bfr_training.best.reasons import Explainer
 from bfr_training.data.input_evidence import EVIDENCE_NAMES, evidence_of_inputs
 from bfr_training.data.inputs import model_inputs
+from bfr_training.devices import CPU
 
 BUILDINGS, SWAPS = 1_000, 4
 
 
 def measure(adaptation: Adaptation) -> dict[str, float]:
     city, known, rng = adaptation.city, adaptation.city.known, np.random.default_rng(0)
-    model = adaptation.model_with(adaptation.fit(known, np.ones(len(city.labelled.nodes), bool)), known)
+    model = adaptation.model_with(adaptation.fit(known, city.example_weights), known)
     buildings = city.sample.take(slice(BUILDINGS))
     predicted, rows = adaptation.predict(model, buildings, known), np.arange(len(buildings.nodes))
     types, rivals = np.argsort(-predicted.prediction.probabilities, axis=1)[:, :2].T
@@ -62,7 +63,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=5, help="of the check cities")
     options = parser.parse_args()
     benchmark, settings = Benchmark(options.data, options.out), BestSettings()
-    model, scores = Model.load(benchmark.model_file("check"), settings, CPU), {}
+    model, scores = Model.load(benchmark.model_file(held_out=True), settings, CPU), {}
     for folder in benchmark.cities("check")[: options.count]:
         city = benchmark.open(folder.name, labels_of(folder, "scattered"), SIX)
         scores[folder.name] = measure(Adaptation(city, model, settings, 0, CPU))

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import typed
-from prepared import CPU, Benchmark
+from prepared import Benchmark
 from scoring import macro_f1, truth_in
 
 from bfr.results.review.suggestion import FORM_FEATURES, SHORTLIST, diverse, weighted_uncertainty
 from bfr_core.settings import BestSettings, Settings
 from bfr_core.taxonomy.schemes import SIX
 from bfr_training.best.model import Model
+from bfr_training.devices import CPU
 
 COUNT = 200
 SETTINGS = Settings(best=BestSettings(folds=0))  # validation changes no type
@@ -47,13 +48,12 @@ def scores_in(benchmark: Benchmark, city: Path, model: Model, seed: int) -> dict
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--cities", default="europe", choices=("check", "europe"))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
     benchmark = Benchmark(options.data, options.out)
-    model = Model.load(benchmark.model_file(options.cities), SETTINGS.best, CPU)
-    runs = [(city, seed) for seed in options.seeds for city in benchmark.cities(options.cities)]
+    model = Model.load(benchmark.model_file(held_out=True), SETTINGS.best, CPU)
+    runs = [(city, seed) for seed in options.seeds for city in benchmark.cities("check")]
     table = pd.DataFrame({"city": city.name, **scores_in(benchmark, city, model, seed)} for city, seed in runs)
     print(table.groupby("city").mean().round(3), table.mean(numeric_only=True).round(3).to_dict(), sep="\n\n")
 

@@ -77,8 +77,8 @@ def test_the_rates_are_found_from_how_the_buildings_look(rates):
 
 
 def test_a_random_sample_covers_every_class_and_one_that_is_left_out_keeps_its_probability():
-    random = Selection.estimated(*labelled_at([0.2] * 3), labelled_neighbours=0.2)
-    assert (random.coverage.tolist(), random.clustering) == ([1, 1, 1], 0)
-    chosen = Selection.estimated(*labelled_at([0.3, 0, 0.3]), labelled_neighbours=0.9)
-    assert (chosen.coverage.tolist(), chosen.clustering) == ([1, 0, 1], 1)
+    random = Selection.estimated(*labelled_at([0.2] * 3), clustering=0)
+    assert random.coverage.tolist() == [1, 1, 1]
+    chosen = Selection.estimated(*labelled_at([0.3, 0, 0.3]), clustering=0)
+    assert chosen.coverage.tolist() == [1, 0, 1]
     assert chosen.mixed(np.array([[0.2, 0.7, 0.1]]), np.array([[30.0, 0, 0]]))[0] == pytest.approx([0.3, 0.7, 0])

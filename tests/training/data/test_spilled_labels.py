@@ -29,7 +29,7 @@ def region():
     for part in np.array_split(rng.permutation(labels), 3):
         grid.add(part)
     sample = known_labels(labels[:60], MEANINGS)
-    return places, known_labels(labels, MEANINGS), SpilledLabels(grid, MEANINGS, sample, 500, 5)
+    return places, known_labels(labels, MEANINGS), SpilledLabels(grid, MEANINGS, sample, 500)
 
 
 def answers(labels, places):
@@ -50,8 +50,6 @@ def test_they_answer_as_all_the_labels_in_memory_do(region):
     assert (distances == FARTHEST).any()
     assert ((distances > 4 * LABEL_REACH) & (distances < FARTHEST)).any()
     assert np.array_equal(answers(spilled, places), answers(known, places))
-    assert np.array_equal(answers(spilled.teaching, places), answers(known.teaching, places))
-    assert len(spilled.teaching) == len(known.teaching) == 495
     tile = places[(np.abs(places["xy"] - 1500) < 400).all(axis=1)]
     assert np.array_equal(answers(spilled.around(tile), tile), answers(known, tile))
 
@@ -94,7 +92,8 @@ def test_past_the_cap_every_label_wins_and_is_shown_and_the_score_is_fair(town, 
     monkeypatch.setattr("bfr_training.data.city.MIN_PER_CLASS", 10)
     assert len(city_of(town, town.labels).known) < len(town.labels) / 3
     applied = town.trained(town.labels, "best", model=model, adapt=False)
-    assert probabilities_in(applied.verdicts) == pytest.approx(probabilities_in(whole.verdicts), abs=1e-5)
+    # Only the rates at which the classes are labelled come from the sample.
+    assert probabilities_in(applied.verdicts) == pytest.approx(probabilities_in(whole.verdicts), abs=0.1)
 
     noise = pd.Series(np.random.default_rng(0).permutation(town.labels), town.labels.index)
     for labels, lowest, highest in ((town.labels, 0.8, 1), (noise, 0, 0.4)):

@@ -16,12 +16,13 @@ from bfr_training.best.adapter import UNTRAINED_GAINS, Adapter, AdapterInputs
 from bfr_training.best.class_meanings import class_meanings
 from bfr_training.best.ensemble import Encoding, Ensemble, Trace
 from bfr_training.best.fine_tuning import BATCH_SIZE, Examples, fine_tune, trainable
+from bfr_training.best.label_clustering import clustering_of_classes, clustering_of_labelled
 from bfr_training.best.model import Model
 from bfr_training.best.nearby_labels import nearby_labels, nearest_labels
 from bfr_training.best.prediction import Prediction
 from bfr_training.best.selection import Sampled, Selection, training_offsets
 from bfr_training.best.trees import has_lightgbm
-from bfr_training.data.buildings import NO_NODE, Buildings
+from bfr_training.data.buildings import Buildings
 from bfr_training.data.city import City
 from bfr_training.data.inputs import INPUTS
 from bfr_training.data.known_labels import KnownLabels
@@ -30,7 +31,6 @@ from bfr_training.pretrain.pretraining import fit_ensemble
 from bfr_training.pretrain.training_set import LabelledCity
 
 CLASS_WEIGHT_POWER = 0.3  # a label weighs its class's count to the minus this
-NEIGHBOURHOODS = 2_000  # of labelled buildings, in which the labelled neighbours are counted
 
 
 class Encoded(NamedTuple):
@@ -115,7 +115,7 @@ class Adaptation:
             return replace(model, adapters=(*model.adapters, Adapter(scheme, fitted, model.ensemble)))
         learners = numbered_parts(fitted, "network"), numbered_parts(fitted, "stage")
         ensemble = Ensemble(scheme, INPUTS, *learners, self.settings, self.device)
-        arrays = {"gains": UNTRAINED_GAINS, "fine_of_types": np.eye(len(scheme.types))}
+        arrays: Arrays = {"gains": UNTRAINED_GAINS, "fine_of_types": np.eye(len(scheme.types))}
         return Model(ensemble, (Adapter(scheme, arrays | {"coverage": 1.0 * known.classes.any(axis=0)}, ensemble),))
 
     def model_without_training(self) -> Model:
@@ -156,16 +156,21 @@ class Adaptation:
         )
         targets = _targets(examples, city.known)[shown]
         labelled = Sampled(examples.prediction.probabilities[shown], weights)
-        rest = others.prediction.probabilities[~is_labelled(labels, city.sample.places)]
-        unlabelled = Sampled(rest, np.full(len(rest), max(city.size - weights.sum(), 0) / max(len(rest), 1)))
-        neighbours = city.labelled.neighbours[shown[:NEIGHBOURHOODS]]
-        are_labelled = is_labelled(labels, neighbours[neighbours["node"] != NO_NODE])
-        selection = Selection.estimated(
-            labelled, unlabelled, weights @ targets, are_labelled.sum() / (len(are_labelled) + 1)
+        rest = ~is_labelled(labels, city.sample.places)
+        others_stand_for = np.full(rest.sum(), max(city.size - weights.sum(), 0) / max(rest.sum(), 1))
+        unlabelled = Sampled(others.prediction.probabilities[rest], others_stand_for)
+
+        looks = (
+            (city.labelled.places[shown], labelled.probabilities),
+            (city.sample.places[rest], unlabelled.probabilities),
         )
-        return meanings | selection.arrays() | {"gains": UNTRAINED_GAINS}, training_offsets(
-            labelled, unlabelled, targets
+        clustering = max(
+            clustering_of_labelled(city.labelled.neighbours[shown], labels, weights.sum() / city.size),
+            clustering_of_classes(*looks, labels),
         )
+        selection = Selection.estimated(labelled, unlabelled, weights @ targets, clustering)
+        arrays = meanings | selection.arrays() | {"gains": UNTRAINED_GAINS}
+        return arrays, training_offsets(labelled, unlabelled, targets)
 
     @cached_property
     def _labelled(self) -> Encoded:

@@ -23,8 +23,9 @@ from bfr_training.workers import Workers
 
 # The prior's standard deviations. A block's is that of all its features together, in log-odds.
 BLOCK_DEVIATIONS = {"inputs": 1.5, "embeddings": 1.2, "leaves": 4.0, "new_inputs": 3.0}
-BIAS_DEVIATION, GAIN_DEVIATIONS, LABEL_LAYER_DEVIATION = 1.0, (0.3, 1, 1, 1, 1), 0.03
-HALF_STRENGTH = 30  # labels, at which the blocks' prior is half as wide as with many
+BIAS_DEVIATION, TRUST_DEVIATION, LABEL_LAYER_DEVIATION = 1.0, 0.5, 0.03
+GAIN_DEVIATIONS = (0.5, 2, 2, 2, 2)
+HALF_STRENGTH = 30  # labels, at which the prior is half as wide as with many
 BATCH_SIZE, MIN_STEPS, MIN_EPOCHS = 640, 40, 5
 LEARNING_RATE = 0.1  # in the prior's deviations
 
@@ -42,14 +43,15 @@ class Departures(nn.Module):
 
     def __init__(self, adapter: Adapter, batches: Sequence[Examples], count: int) -> None:
         super().__init__()
-        self.adapter, types = adapter, len(adapter.bias)
+        self.adapter, types, strength = adapter, len(adapter.bias), count / (count + HALF_STRENGTH)
         self.means, self.starts, self.deviations = {}, {}, dict[str, Tensor | float]()
         for block, deviation in BLOCK_DEVIATIONS.items():
             self.means[block], variance = _moments([batch.inputs.blocks[block] for batch in batches], adapter.device)
             self.starts[block] = torch.zeros(len(self.means[block]), types, device=adapter.device)
-            self.deviations[block] = deviation * count / (count + HALF_STRENGTH) / (variance + 1) ** 0.5
-        self.starts |= {"bias": adapter.bias, "gains": adapter.gains}
-        self.deviations |= {"bias": BIAS_DEVIATION, "gains": adapter.gains.new_tensor(GAIN_DEVIATIONS)}
+            self.deviations[block] = deviation * strength / (variance + 1) ** 0.5
+        self.starts |= {"bias": adapter.bias, "trust": adapter.trust, "gains": adapter.gains}
+        gains = adapter.gains.new_tensor(GAIN_DEVIATIONS) * (1 + strength) / 2
+        self.deviations |= {"bias": BIAS_DEVIATION, "trust": TRUST_DEVIATION * strength, "gains": gains}
         for name, weights in adapter.named_parameters():
             if name.split(".")[2] in ("last", "last_head", "add_labels"):
                 self.starts[name], self.deviations[name] = weights.detach(), LABEL_LAYER_DEVIATION

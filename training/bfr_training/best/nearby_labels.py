@@ -13,6 +13,7 @@ from bfr_training.data.spilled_labels import Labels
 from bfr_training.unimp.batch import Hop
 
 VOTES = 4
+NEIGHBOURHOOD = 250.0  # metres: the deviation of the Gaussian in which labels are near
 
 
 class NearbyLabels(NamedTuple):
@@ -40,6 +41,12 @@ def nearest_labels(labels: Labels, places: np.ndarray, count: int) -> np.ndarray
         return records
 
     return labels.ask(places, nearest_in)
+
+
+def near_labels_by_type(places: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Count the records of `nearest_labels`, each by how near it is. Returns shape (places, types)."""
+    nearness = np.exp(-((distances_to(places, nearest["place"]) / NEIGHBOURHOOD) ** 2) / 2)
+    return (nearest["shares"] * nearness[..., None]).sum(axis=1)
 
 
 def nearby_labels(

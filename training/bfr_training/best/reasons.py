@@ -105,12 +105,12 @@ class Explainer:
         by_network = torch.from_numpy(by_embeddings).to(ensemble.device).tensor_split(len(ensemble.networks), dim=1)
         parts = zip(ensemble.unimps, self._embeddings(rows), by_network, self._mean_network_inputs, strict=False)
         for network, embedding, by_embedding, (mean_features, mean_of_neighbours) in parts:
-            direction = by_logits @ network.head.weight + by_embedding
+            slope = by_logits @ network.head.weight + by_embedding
             features, alone = _without_neighbours(network, rows.trace.batch)
-            [gradient] = torch.autograd.grad(alone, features, direction)
+            [gradient] = torch.autograd.grad(alone, features, slope)
             weights += (gradient * (features.detach() - mean_features)).cpu().numpy() @ self._network_groups
             of_neighbours = embedding - alone.detach() - mean_of_neighbours
-            weights[:, SURROUNDINGS] += (direction * of_neighbours).sum(dim=1).cpu().numpy()
+            weights[:, SURROUNDINGS] += (slope * of_neighbours).sum(dim=1).cpu().numpy()
         return weights
 
     def _embeddings(self, rows: TracedPrediction) -> tuple[torch.Tensor, ...]:

@@ -14,15 +14,13 @@ from scipy.special import softmax
 
 from bfr_core.store.storage import Arrays
 from bfr_training.best.edges import distances_to
+from bfr_training.best.nearby_labels import near_labels_by_type
 
 ROUNDS = 10  # of expectation-maximisation
 PRIOR_BUILDINGS = 3.0  # the weight of the city's overall rate in each class's
 # A class is covered in full if it is labelled at this share of the overall rate, and has this share of the labels
 # that would be expected from how the labelled buildings look.
 FULL_RATE, FULL_COUNT = 1 / 3, 0.1
-# The autocorrelation of being labelled between neighbours: up to the first, labels pass for a random sample.
-RANDOM, CHOSEN = 0.15, 0.5
-NEIGHBOURHOOD = 250.0  # metres: the deviation of the Gaussian in which labels are near
 HALF_NEAR, HALF_PRESENT = 1 / 3, 0.5  # near labels, at which a building is half among labels and a class half present
 FAR_FROM_LABELS, FAR_WEIGHT = 300.0, 0.5  # beyond some metres, the prediction without labels has this weight, against 1
 
@@ -37,23 +35,20 @@ class Sampled(NamedTuple):
 class Selection(NamedTuple):
     coverage: np.ndarray  # t, by type
     rates: np.ndarray  # e, by type
-    clustering: float  # from 0 where the labels lie at random to 1 where they come in clusters
+    clustering: float  # from 0 where the labels lie at random to 1 where they were chosen place by place
 
     @classmethod
     def estimated(
-        cls, labelled: Sampled, unlabelled: Sampled, label_counts: np.ndarray, labelled_neighbours: float
+        cls, labelled: Sampled, unlabelled: Sampled, label_counts: np.ndarray, clustering: float
     ) -> "Selection":
-        """Compare how the labelled buildings look with how the others do.
+        """Compare how the labelled buildings look with how the others do. `label_counts` is by type.
 
-        `label_counts` is by type. `labelled_neighbours` is the share of the labelled ones' neighbours that are too.
         The rates rest on looks and not on the labels' classes, since the model's errors would then pass for selection.
         """
-        overall = labelled.weights.sum() / (labelled.weights.sum() + unlabelled.weights.sum())
         rates = labelling_rates(labelled, unlabelled)
         occurs = (label_counts / (FULL_COUNT * labelled.weights @ labelled.probabilities + 1e-9)).clip(max=1)
-        autocorrelation = (labelled_neighbours - overall) / max(1 - overall, 1e-9)
-        coverage = (rates / (FULL_RATE * overall)).clip(max=1) * occurs
-        return cls(coverage, rates * occurs, float(np.interp(autocorrelation, (RANDOM, CHOSEN), (0, 1))))
+        coverage = (rates / (FULL_RATE * _overall_rate(labelled, unlabelled))).clip(max=1) * occurs
+        return cls(coverage, rates * occurs, clustering)
 
     def arrays(self) -> Arrays:
         return {name: np.asarray(value) for name, value in self._asdict().items()}
@@ -85,7 +80,7 @@ class Selection(NamedTuple):
         nearest labels then count less, and cover only their own classes. `nearest` is from `nearest_labels`.
         """
         distances, present = distances_to(places, nearest["place"]), nearest["present"]
-        by_type = (nearest["shares"] * np.exp(-((distances / NEIGHBOURHOOD) ** 2) / 2)[..., None]).sum(axis=1)
+        by_type = near_labels_by_type(places, nearest)
         total = by_type.sum(axis=1, keepdims=True)
         near = total / (total + HALF_NEAR)
         # The mean direction of the labels is near 1 in length for a building beyond the edge of a survey.
@@ -119,7 +114,7 @@ def labelling_rates(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray 
         posterior = buildings.probabilities * likelihoods + 1e-12
         return buildings.weights @ (posterior / posterior.sum(axis=1, keepdims=True))
 
-    overall = labelled.weights.sum() / (labelled.weights.sum() + unlabelled.weights.sum() + 1)
+    overall = _overall_rate(labelled, unlabelled)
     rates = np.full(labelled.probabilities.shape[1], overall)
     for _ in range(ROUNDS):
         with_label = counts(labelled, rates) if targets is None else labelled.weights @ targets
@@ -127,3 +122,7 @@ def labelling_rates(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray 
             with_label + counts(unlabelled, 1 - rates) + PRIOR_BUILDINGS
         )
     return rates
+
+
+def _overall_rate(labelled: Sampled, unlabelled: Sampled) -> float:
+    return labelled.weights.sum() / (labelled.weights.sum() + unlabelled.weights.sum() + 1)

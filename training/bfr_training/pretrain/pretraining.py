@@ -54,7 +54,7 @@ def pretrained(
         labelled.append(LabelledCity(city.labelled, city.known, city.sample.take(unlabelled)))
         profiles.append(profile_of(city))
     footprints = [fingerprints.fingerprints_of(city.buildings) for city in labelled]
-    groups, earlier = _same_cities(footprints), start and start.ensemble
+    groups, earlier = _same_cities(footprints), start.ensemble if start else None
     ensemble = fit_ensemble(labelled, scheme, settings, seed, device, earlier)
     model = Model(
         ensemble,

@@ -23,7 +23,7 @@ def pseudo_labelled(city: LabelledCity, teacher: Trees, rng: np.random.Generator
     """
     if not city.unlabelled:
         return None
-    buildings = city.unlabelled.take(~missing_layers(city.unlabelled).all(axis=1))
+    buildings = city.unlabelled.take(np.flatnonzero(~missing_layers(city.unlabelled).all(axis=1)))
     if len(buildings.nodes) < MIN_PSEUDO_LABELS:
         return None
     logits = teacher.logits(model_inputs(buildings.columns, INPUTS))
