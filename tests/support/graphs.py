@@ -75,6 +75,7 @@ class Trained:
     def __init__(self, job):
         self.summary, self.model = job.output.summary, job.output / MODEL_FILE
         self.verdicts = pd.read_parquet((job.output / "verdicts").path).set_index("node").sort_index()
+        self._labelled = pd.read_parquet((job.labels / "labels").path)["node"]
         self._held_out = job.output / "held_out.parquet"
 
     @property
@@ -82,7 +83,8 @@ class Trained:
         return pd.read_parquet(self._held_out.path).set_index("node").sort_index()
 
     def accuracy(self, truth):
-        guessed = self.verdicts[self.verdicts["source"] == "model"]
+        """Of the buildings that had no label."""
+        guessed = self.verdicts.drop(self._labelled)
         return (guessed["type"] == truth[guessed.index]).mean()
 
 

@@ -155,10 +155,10 @@ def test_an_input_that_the_model_never_saw_is_learnt_from_the_labels_and_saved(t
         settings, file = replace(QUICK_BEST, tree_share=0, effort=0.1), town.work / "fewer.npz"
         pretrained([city_of(town, town.truth)], FOUR, settings, 0, torch.device("cpu")).save(file)
     other = Quarters(tmp_path, 5)
-    truth = pd.Series(np.where(other.nodes["complexity"].to_numpy() > 1.5, *FOUR.classes[:2]), other.truth.index)
+    truth = pd.Series(pd.qcut(other.nodes["complexity"].to_numpy(), 4, FOUR.classes).astype(str), other.truth.index)
     run = other.trained(truth[other.labels.index], "best", model=file)
     assert Model.load(run.model, QUICK_BEST, torch.device("cpu")).adapters[0].new_inputs == ("complexity",)
-    assert run.accuracy(truth) > 0.7
+    assert run.accuracy(truth) > 0.6
 
 
 def test_a_coarse_label_teaches_one_of_these(home):

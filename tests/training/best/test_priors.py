@@ -6,7 +6,7 @@ from bfr_core.contracts.model_file import shipped_model
 from bfr_core.settings import BestSettings
 from bfr_core.taxonomy.kinds import KINDS
 from bfr_core.taxonomy.schemes import ELEVEN
-from bfr_training.best.adaptation import encoded
+from bfr_training.best.encoded import encoded
 from bfr_training.best.model import Model
 from bfr_training.best.priors import height_log_odds
 from bfr_training.data.columns import COLUMNS, by_name

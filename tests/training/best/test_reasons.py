@@ -41,10 +41,12 @@ def test_every_input_is_of_one_kind_of_evidence():
     assert [name for name, flags in zip(INPUTS, evidence_of_inputs(INPUTS), strict=True) if flags.sum() != 1] == []
 
 
-def test_where_the_size_tells_it_is_the_reason(home, model):
+def test_where_the_size_tells_it_is_the_reason(home, model, monkeypatch):
     verdicts = home.trained(home.labels[:60], "best", model=model).verdicts
     assert not verdicts["reasons"][home.labels.index[:60]].map(len).any()
     assert verdicts["reasons"].map(len).max() == MAX_REASONS
+    monkeypatch.setattr("bfr_training.best.reasons.MAX_REASONS", len(EVIDENCE_NAMES))
+    verdicts = home.trained(home.labels[:60], "best", model=model).verdicts
     weights = weights_in(verdicts[verdicts["type"] == "communal"].drop(home.labels.index[:60], errors="ignore"))
     assert (weights.idxmax(axis=1) == "footprint").mean() > 0.9
     assert weights["city"].median() < 0  # it is a rare type
@@ -54,7 +56,7 @@ def test_where_the_place_tells_the_labels_are_the_reason_and_the_weights_add_up(
     verdicts = town.trained(town.labels[:300], "best", model=model).verdicts.drop(town.labels.index[:300])
     weights, (runner_up, leader) = weights_in(verdicts), np.sort(probabilities_in(verdicts))[:, -2:].T
     assert (weights.idxmax(axis=1) == "labels_nearby").mean() > 0.7
-    assert np.corrcoef(weights.sum(axis=1), np.log(leader / runner_up))[0, 1] > 0.8
+    assert np.abs(weights.sum(axis=1) - np.log(leader / runner_up)).median() < 0.2 * weights["labels_nearby"].median()
 
 
 def test_a_hospitals_poi_is_the_reason_and_a_layer_that_the_city_lacks_is_none(shipped):

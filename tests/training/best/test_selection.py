@@ -68,7 +68,7 @@ def labelled_at(rates, count=40_000):
     classes = (np.log(probabilities + 1e-30) + rng.gumbel(size=probabilities.shape)).argmax(axis=1)
     chosen = rng.random(count) < np.array(rates)[classes]
     counts = pd.Series(classes[chosen]).value_counts().reindex(range(3), fill_value=0).to_numpy()
-    return *(Sampled(probabilities[rows], np.ones(rows.sum())) for rows in (chosen, ~chosen)), counts
+    return *(Sampled(None, probabilities[rows], np.ones(rows.sum())) for rows in (chosen, ~chosen)), counts
 
 
 @pytest.mark.parametrize("rates", [[0.2, 0.2, 0.2], [0.9, 0.1, 0.4]])

@@ -80,10 +80,15 @@ def test_rows_reach_every_tile_that_has_their_node(monkeypatch):
 def test_a_sample_that_keeps_more_of_a_rare_class_does_not_make_it_common(town, model, monkeypatch):
     is_rare = np.random.default_rng(0).random(len(town.labels)) < 0.15  # at random, so nothing tells the two apart
     labels = pd.Series(np.where(is_rare, "commercial", "residential"), town.labels.index)
+
+    def probability_of_rare():
+        return probabilities_in(town.trained(labels, "best", model=model).verdicts.drop(labels.index))[:, 1].mean()
+
+    whole = probability_of_rare()
     monkeypatch.setattr("bfr_training.data.city.MAX_LABELLED", 100)
     monkeypatch.setattr("bfr_training.data.city.MIN_PER_CLASS", 70)
-    capped = probabilities_in(town.trained(labels, "best", model=model).verdicts.drop(labels.index)).mean(axis=0)
-    assert capped[1] == pytest.approx(is_rare.mean(), abs=0.06)
+    assert city_of(town, labels).known.classes[:, 1].mean() > 0.4
+    assert probability_of_rare() == pytest.approx(whole, abs=0.06)
 
 
 def test_past_the_cap_every_label_wins_and_is_shown_and_the_score_is_fair(town, model, monkeypatch):

@@ -6,6 +6,7 @@ There are two signs, and each gives a figure from 0, as for a random sample, to 
 import numpy as np
 
 from bfr_training.best.nearby_labels import near_labels_by_type, nearest_labels
+from bfr_training.best.selection import Sampled
 from bfr_training.data.buildings import NO_NODE
 from bfr_training.data.spilled_labels import Labels, is_labelled
 
@@ -23,19 +24,14 @@ def clustering_of_labelled(neighbours: np.ndarray, labels: Labels, labelled_shar
     return float(np.interp(autocorrelation, (RANDOM, CHOSEN), (0, 1)))
 
 
-def clustering_of_classes(
-    labelled: tuple[np.ndarray, np.ndarray], unlabelled: tuple[np.ndarray, np.ndarray], labels: Labels
-) -> float:
-    """Measure whether only the labelled buildings look like the labels near them. In a random sample, all would.
-
-    Each sample is a pair of places and their probabilities without labels, shape (places, types).
-    """
+def clustering_of_classes(labelled: Sampled, unlabelled: Sampled, labels: Labels) -> float:
+    """Measure whether only the labelled buildings look like the labels near them. In a random sample, all would."""
     of_labelled, of_others = (
-        _covariance(places[:SAMPLE_SIZE], probabilities[:SAMPLE_SIZE], labels)
-        for places, probabilities in (labelled, unlabelled)
+        _covariance(rows.places[:SAMPLE_SIZE], rows.probabilities[:SAMPLE_SIZE], labels)
+        for rows in (labelled, unlabelled)
     )
     shortfall = (LIKENESS * of_labelled - of_others) / (LIKENESS * abs(of_labelled) + NOISE)
-    return float(np.clip(shortfall, 0, 1)) * len(labelled[0]) / (len(labelled[0]) + HALF_TRUSTED)
+    return float(np.clip(shortfall, 0, 1)) * len(labelled.places) / (len(labelled.places) + HALF_TRUSTED)
 
 
 def _covariance(places: np.ndarray, probabilities: np.ndarray, labels: Labels) -> float:

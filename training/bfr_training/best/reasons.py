@@ -83,15 +83,14 @@ class Explainer:
         self, rows: TracedPrediction, types: np.ndarray, rivals: np.ndarray, contrast: np.ndarray, kept: np.ndarray
     ) -> Directions:
         """Each adapter scales all that came before it by its `trust`."""
-        prediction, by_adapter, trust = rows.prediction, list[np.ndarray](), 1.0
+        prediction, by_adapter, trust = rows.prediction, list[np.ndarray](), np.ones((len(kept), 1), np.float32)
         fine = _shares(prediction.fine_given(types)) - _shares(prediction.fine_given(rivals))
         for adapter in reversed(self.model.adapters):
             in_own_scheme = adapter.scheme.types == prediction.scheme.types
             direction = contrast if in_own_scheme else fine @ transition(prediction.fine_scheme, adapter.scheme)[0]
-            if not by_adapter:
-                direction = direction * kept[:, None]
-            by_adapter.append(trust * _through_softmax(direction, adapter, rows))
-            trust *= float(adapter.trust)
+            share = 1 if by_adapter else kept[:, None].astype(np.float32)
+            by_adapter.append(trust * _through_softmax(direction * share, adapter, rows))
+            trust *= 1 + share * (float(adapter.trust) - 1)
         return Directions((trust * fine).astype(np.float32), by_adapter[::-1])
 
     def _by_networks(self, rows: TracedPrediction, directions: Directions) -> np.ndarray:

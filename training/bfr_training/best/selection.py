@@ -21,6 +21,9 @@ PRIOR_BUILDINGS = 3.0  # the weight of the city's overall rate in each class's
 # A class is covered in full if it is labelled at this share of the overall rate, and has this share of the labels
 # that would be expected from how the labelled buildings look.
 FULL_RATE, FULL_COUNT = 1 / 3, 0.1
+# Labelled buildings whose looks depart this far from the city's, in total variation, say nothing of its mix of classes.
+WHOLLY_CHOSEN = 0.3
+NEVER_LABELLED = -30.0  # the offset of a class that has no label
 HALF_NEAR, HALF_PRESENT = 1 / 3, 0.5  # near labels, at which a building is half among labels and a class half present
 FAR_FROM_LABELS, FAR_WEIGHT = 300.0, 0.5  # beyond some metres, the prediction without labels has this weight, against 1
 
@@ -28,6 +31,7 @@ FAR_FROM_LABELS, FAR_WEIGHT = 300.0, 0.5  # beyond some metres, the prediction w
 class Sampled(NamedTuple):
     """Some buildings of a random sample."""
 
+    places: np.ndarray
     probabilities: np.ndarray  # (buildings, types), without labels
     weights: np.ndarray  # (buildings,): how many of the city's each stands for
 
@@ -99,9 +103,12 @@ class Selection(NamedTuple):
 def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray) -> np.ndarray:
     """Return each type's logit offset in training, so that it is not learnt as common for being labelled often.
 
-    The labels' mix of classes is partly the city's and partly the labeller's, so the offsets take away half of it.
+    Where the labelled buildings look like the rest, their mix of classes is the city's own, and nothing is offset.
     """
-    return np.where(targets.any(axis=0), np.log(labelling_rates(labelled, unlabelled, targets)) / 2, -30)
+    mixes = [rows.weights @ rows.probabilities for rows in (labelled, unlabelled)]
+    departure = np.abs(mixes[0] / mixes[0].sum() - sum(mixes) / sum(mixes).sum()).sum() / 2
+    offsets = min(departure / WHOLLY_CHOSEN, 1) * np.log(labelling_rates(labelled, unlabelled, targets))
+    return np.where(targets.any(axis=0), offsets, NEVER_LABELLED)
 
 
 def labelling_rates(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray | None = None) -> np.ndarray:
