@@ -17,16 +17,15 @@ from atlas import Layers
 from bfr_core.taxonomy.categories import read_category
 from bfr_spark.graph.context.pois import on_outline
 
-QUARTER = 1200  # metres: each square of this size has a density of its own
+QUARTER = 600  # metres: each square of this size has a density of its own
 OFFICE_TOWER, ESTATE = "120201", "120302"
 # By Amap's code: how many POIs a building of each use has in a full listing, for 300 m² of footprint.
 TENANTS = (
     pd.read_csv(Path(__file__).with_name("tenants.csv"), dtype={"code": str}, index_col="code").drop(columns="name").T
 )
 STACKED = 0.25  # the share of the buildings whose tenants all lie on one point, as a geocoded address puts them
-# POIs of buildings that were never drawn, for each tenant: from few to many as a quarter gets fuller.
-STRAY_FULLNESS, STRAYS = (0.7, 1.0), (0.2, 4.0)
-STRAY_DISTANCE = 120  # metres
+STRAY = 0.3  # POIs that belong to no drawn building, for each tenant
+STRAY_DISTANCE = 40  # metres
 WITH_PARCELS = 0.3  # the share of the cities that keep their land use, as in Overture
 
 
@@ -42,8 +41,7 @@ def as_point_source(layers: Layers, truth: pd.Series, rng: np.random.Generator) 
     pois, tenants, phase = pd.concat(listed), _tenants(buildings, uses, rng), rng.random()
     pois = _moved(pois[rng.random(len(pois)) < (2.2 * _fullness(pois, phase) + 0.15)], 3, rng)
     tenants = tenants[rng.random(len(tenants)) < (2.5 * _fullness(tenants, phase) - 1)]
-    copies = rng.poisson(np.interp(_fullness(tenants, phase), STRAY_FULLNESS, STRAYS))
-    strays = _moved(tenants.iloc[np.repeat(np.arange(len(tenants)), copies)], STRAY_DISTANCE, rng)
+    strays = _moved(tenants[rng.random(len(tenants)) < STRAY], STRAY_DISTANCE, rng)
     pois = pd.concat([pois, tenants, strays], ignore_index=True)
     # Each POI gets a name of its own, since one that repeats another exactly is rejected.
     pois = pois.assign(

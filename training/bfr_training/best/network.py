@@ -29,7 +29,7 @@ def new_network(inputs: tuple[str, ...], classes: int) -> UniMP:
         heads=4,
         head_width=12,
         dropout=0.2,
-        feature_noise=0.3,
+        feature_noise=0.4,
         noisy_features=len(inputs),
         missing_indicators=tuple(map(inputs.index, MISSING_INDICATORS)),
         sender_vocabularies=tuple(len(vocabulary) + 1 for vocabulary in EVIDENCE.values()),

@@ -15,6 +15,7 @@ from scipy.special import softmax
 from bfr_core.store.storage import Arrays
 from bfr_training.best.edges import distances_to
 from bfr_training.best.nearby_labels import near_labels_by_type
+from bfr_training.best.prediction import FLOOR
 
 ROUNDS = 10  # of expectation-maximisation
 PRIOR_BUILDINGS = 3.0  # the weight of the city's overall rate in each class's
@@ -39,6 +40,7 @@ class Sampled(NamedTuple):
 class Selection(NamedTuple):
     coverage: np.ndarray  # t, by type
     rates: np.ndarray  # e, by type
+    label_mix: np.ndarray  # each type's share of the labels
     clustering: float  # from 0 where the labels lie at random to 1 where they were chosen place by place
 
     @classmethod
@@ -52,7 +54,7 @@ class Selection(NamedTuple):
         rates = labelling_rates(labelled, unlabelled)
         occurs = (label_counts / (FULL_COUNT * labelled.weights @ labelled.probabilities + 1e-9)).clip(max=1)
         coverage = (rates / (FULL_RATE * _overall_rate(labelled, unlabelled))).clip(max=1) * occurs
-        return cls(coverage, rates * occurs, clustering)
+        return cls(coverage, rates * occurs, label_counts / label_counts.sum(), clustering)
 
     def arrays(self) -> Arrays:
         return {name: np.asarray(value) for name, value in self._asdict().items()}
@@ -80,8 +82,9 @@ class Selection(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the probabilities of buildings that have no label, and the part of `by_nearest` that went into them.
 
-        Where labels come in clusters, a building in the midst of them was passed over, and is likely to differ. Its
-        nearest labels then count less, and cover only their own classes. `nearest` is from `nearest_labels`.
+        Where labels come in clusters, a building in the midst of them was passed over, and is likely to differ. The
+        labels then count less, and cover only the classes that are as common among the nearest as among them all.
+        `nearest` is from `nearest_labels`.
         """
         distances, present = distances_to(places, nearest["place"]), nearest["present"]
         by_type = near_labels_by_type(places, nearest)
@@ -93,8 +96,12 @@ class Selection(NamedTuple):
         passed_over = self.clustering * near * (1 - one_sided[:, None] ** 3)
 
         is_present = by_type / (by_type + HALF_PRESENT) * (total + HALF_PRESENT) / (total + 1e-9)
+        is_as_common = (by_type / (total * self.label_mix + 1e-9)).clip(max=1) ** 2
+        coverage = self.coverage * (1 - passed_over * (1 - is_present * is_as_common))
+        # The head may have learnt the place, and with it what was chosen there.
+        logits = logits - passed_over / 2 * (logits - np.log(before + FLOOR))
         by_nearest = (1 - passed_over) * by_nearest
-        after = self.mixed(before, logits + by_nearest, self.coverage * (1 - passed_over * (1 - is_present)))
+        after = self.mixed(before, logits + by_nearest, coverage)
         after += FAR_WEIGHT * (1 - np.exp(-label_distances[:, None] / FAR_FROM_LABELS)) * before
         after *= 1 - near * self.rates
         return after / after.sum(axis=1, keepdims=True), by_nearest

@@ -21,8 +21,8 @@ from bfr_training.workers import Workers
 # A fixed schedule needs no labels to choose a checkpoint.
 # Weight decay keeps a network from overfitting its own cities.
 MIN_BATCH, MAX_BATCH, BATCHES_PER_EPOCH = 64, 384, 30
-LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.3
-EPOCHS, MIN_STEPS, MAX_STEPS = 5, 200, 7_000
+LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.5
+EPOCHS, MIN_STEPS, MAX_STEPS = 5, 200, 5_000
 CONTINUED_RATE = 0.1  # of the learning rate, for a network that must not forget its earlier cities
 FEWEST_STEPS = 10  # at any effort
 COARSENED = 0.6  # the share of the examples that see their labels in a coarser scheme, as most runs give them

@@ -15,6 +15,8 @@ from bfr_training.data.known_labels import NO_LABEL, KnownLabels
 CLASS_POWER, CITY_POWER = 0.45, 0.2
 PSEUDO_LABEL_WEIGHT, PSEUDO_CLASS_POWER = 0.5, 0.8  # of a city's pseudo-labels, beside its labels
 FLOOR_AREA_POWER = 0.3  # large buildings are few, but most of the floor area
+# Like labels side by side are often one mapper's choice. At full weight, a model would learn the district from them.
+CLUSTER_SIZE, CLUSTER_POWER = 300.0, 0.5  # metres; a label weighs its cluster's size to the minus this power
 # Each view shows this share of a city's labels, and none within a radius, since the next city may have any labels.
 SHOWN_SHARES = (0.02, 0.07, 0.2, 0.2, 0.2, 0.5, 1.0, 1.0)
 EXCLUSION_RADII = (0, 0, 0, 0, 0, 0, 30, 60, 120, 250)  # metres
@@ -58,10 +60,20 @@ class TrainingSet:
 def _weights(city: LabelledCity) -> np.ndarray:
     """Return the weight of each of a city's examples."""
     _, label, counts = np.unique(city.labels.classes, axis=0, return_inverse=True, return_counts=True)
-    weights = counts[label.ravel()] ** ((PSEUDO_CLASS_POWER if city.is_pseudo_labelled else CLASS_POWER) - 1.0)
-    total = weights.sum() ** CITY_POWER * (PSEUDO_LABEL_WEIGHT if city.is_pseudo_labelled else 1)
+    label = label.ravel()
+    class_weights = counts ** (PSEUDO_CLASS_POWER if city.is_pseudo_labelled else CLASS_POWER)
+    total = class_weights.sum() ** CITY_POWER * (PSEUDO_LABEL_WEIGHT if city.is_pseudo_labelled else 1)
+    shares = np.ones(len(label)) if city.is_pseudo_labelled else _cluster_sizes(city.buildings, label) ** -CLUSTER_POWER
+    weights = shares * (class_weights / np.bincount(label, shares))[label]
     weights *= floor_areas(by_name(city.buildings.columns)) ** FLOOR_AREA_POWER
     return weights * total / weights.sum()
+
+
+def _cluster_sizes(buildings: Buildings, label: np.ndarray) -> np.ndarray:
+    """Count, for each building, those in its square of CLUSTER_SIZE that have the same label."""
+    keys = np.column_stack([buildings.places["xy"] // CLUSTER_SIZE, label])
+    _, cluster, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    return sizes[cluster.ravel()]
 
 
 def _views(labels: KnownLabels, count: int, rng: np.random.Generator) -> np.ndarray:
