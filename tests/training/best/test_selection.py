@@ -61,6 +61,13 @@ def test_a_class_that_the_survey_leaves_out_keeps_its_recall(doubtful, left_out)
     assert after >= 0.8 * before > 0.3
 
 
+def test_a_random_sample_rules_out_a_class_that_the_model_gives_to_half_of_the_town(doubtful):
+    town, types_with = doubtful
+    truth = town.truth.replace("residential", "commercial")
+    assert (types_with(truth[:0]) == "residential").mean() > 0.4
+    assert (types_with(truth[town.labels.index[:300]]) == truth).mean() > 0.85
+
+
 def labelled_at(rates, count=40_000):
     """Buildings whose probabilities are true, as those that are labelled and those that are not."""
     rng = np.random.default_rng(0)

@@ -22,9 +22,12 @@ PRIOR_BUILDINGS = 3.0  # the weight of the city's overall rate in each class's
 # A class is covered in full if it is labelled at this share of the overall rate, and has this share of the labels
 # that would be expected from how the labelled buildings look.
 FULL_RATE, FULL_COUNT = 1 / 3, 0.1
+# A class without labels is rare, and not left out, if much of a fair number of labelled buildings looks like it, and
+# such buildings are labelled about as often as the rest. Each pair is where that starts to count, and counts in full.
+OVERCALLED_SHARES, OVERCALLED_RATES, OVERCALLED_LABELS = (0.2, 0.4), (0.6, 0.9), 30
 # Labelled buildings whose looks depart this far from the city's, in total variation, say nothing of its mix of classes.
 WHOLLY_CHOSEN = 0.3
-NEVER_LABELLED = -30.0  # the offset of a class that has no label
+UNCOVERED = -30.0  # the offset of a class that the labels say nothing of
 HALF_NEAR, HALF_PRESENT = 1 / 3, 0.5  # near labels, at which a building is half among labels and a class half present
 FAR_FROM_LABELS, FAR_WEIGHT = 300.0, 0.5  # beyond some metres, the prediction without labels has this weight, against 1
 
@@ -51,9 +54,15 @@ class Selection(NamedTuple):
 
         The rates rest on looks and not on the labels' classes, since the model's errors would then pass for selection.
         """
-        rates = labelling_rates(labelled, unlabelled)
-        occurs = (label_counts / (FULL_COUNT * labelled.weights @ labelled.probabilities + 1e-9)).clip(max=1)
-        coverage = (rates / (FULL_RATE * _overall_rate(labelled, unlabelled))).clip(max=1) * occurs
+        rates, expected = labelling_rates(labelled, unlabelled), labelled.weights @ labelled.probabilities
+        relative_rates = rates / _overall_rate(labelled, unlabelled)
+        is_overcalled = (
+            np.interp(expected / expected.sum(), OVERCALLED_SHARES, (0, 1))
+            * np.interp(relative_rates, OVERCALLED_RATES, (0, 1))
+            * (len(labelled.weights) >= OVERCALLED_LABELS)
+        )
+        occurs = np.maximum((label_counts / (FULL_COUNT * expected + 1e-9)).clip(max=1), is_overcalled)
+        coverage = (relative_rates / FULL_RATE).clip(max=1) * occurs
         return cls(coverage, rates * occurs, label_counts / label_counts.sum(), clustering)
 
     def arrays(self) -> Arrays:
@@ -107,7 +116,7 @@ class Selection(NamedTuple):
         return after / after.sum(axis=1, keepdims=True), by_nearest
 
 
-def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray) -> np.ndarray:
+def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     """Return each type's logit offset in training, so that it is not learnt as common for being labelled often.
 
     Where the labelled buildings look like the rest, their mix of classes is the city's own, and nothing is offset.
@@ -115,7 +124,7 @@ def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray
     mixes = [rows.weights @ rows.probabilities for rows in (labelled, unlabelled)]
     departure = np.abs(mixes[0] / mixes[0].sum() - sum(mixes) / sum(mixes).sum()).sum() / 2
     offsets = min(departure / WHOLLY_CHOSEN, 1) * np.log(labelling_rates(labelled, unlabelled, targets))
-    return np.where(targets.any(axis=0), offsets, NEVER_LABELLED)
+    return np.where(coverage > 0, offsets, UNCOVERED)
 
 
 def labelling_rates(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray | None = None) -> np.ndarray:

@@ -37,7 +37,8 @@ def untrained_adapter(city: City, labels: Labels, examples: Encoded, sample: Enc
     )
     targets = examples.targets(city.known)[shown]
     selection = Selection.estimated(labelled, unlabelled, weights @ targets, clustering)
-    return meanings | selection.arrays() | {"gains": UNTRAINED_GAINS}, training_offsets(labelled, unlabelled, targets)
+    offsets = training_offsets(labelled, unlabelled, targets, selection.coverage)
+    return meanings | selection.arrays() | {"gains": UNTRAINED_GAINS}, offsets
 
 
 def _class_meanings(prediction: Prediction, labels: np.ndarray, scheme: Scheme) -> Arrays:
