@@ -98,21 +98,21 @@ class Selection(NamedTuple):
         distances, present = distances_to(places, nearest["place"]), nearest["present"]
         by_type = near_labels_by_type(places, nearest)
         total = by_type.sum(axis=1, keepdims=True)
-        near = total / (total + HALF_NEAR)
         # The mean direction of the labels is near 1 in length for a building beyond the edge of a survey.
         directions = (nearest["place"]["xy"] - places["xy"][:, None]) * (present / (distances + 1e-3))[..., None]
         one_sided = np.linalg.norm(directions.sum(axis=1), axis=1) / (present.sum(axis=1) + 1)
-        passed_over = self.clustering * near * (1 - one_sided[:, None] ** 3)
+        among_labels = total / (total + HALF_NEAR) * (1 - one_sided[:, None] ** 3)
+        passed_over = self.clustering * among_labels
 
         is_present = by_type / (by_type + HALF_PRESENT) * (total + HALF_PRESENT) / (total + 1e-9)
         is_as_common = (by_type / (total * self.label_mix + 1e-9)).clip(max=1) ** 2
         coverage = self.coverage * (1 - passed_over * (1 - is_present * is_as_common))
-        # The head may have learnt the place, and with it what was chosen there.
-        logits = logits - passed_over / 2 * (logits - np.log(before + FLOOR))
+        # The head may have learnt the place, and with it what was chosen there. The squares spare a survey's edge.
+        logits = logits - passed_over**2 * (logits - np.log(before + FLOOR))
         by_nearest = (1 - passed_over) * by_nearest
         after = self.mixed(before, logits + by_nearest, coverage)
         after += FAR_WEIGHT * (1 - np.exp(-label_distances[:, None] / FAR_FROM_LABELS)) * before
-        after *= 1 - near * self.rates
+        after *= 1 - among_labels**2 * self.rates
         return after / after.sum(axis=1, keepdims=True), by_nearest
 
 
