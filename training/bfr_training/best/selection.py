@@ -121,8 +121,9 @@ def training_offsets(labelled: Sampled, unlabelled: Sampled, targets: np.ndarray
 
     Where the labelled buildings look like the rest, their mix of classes is the city's own, and nothing is offset.
     """
-    mixes = [rows.weights @ rows.probabilities for rows in (labelled, unlabelled)]
-    departure = np.abs(mixes[0] / mixes[0].sum() - sum(mixes) / sum(mixes).sum()).sum() / 2
+    among_labels, among_others = (rows.weights @ rows.probabilities for rows in (labelled, unlabelled))
+    in_city = among_labels + among_others
+    departure = np.abs(among_labels / among_labels.sum() - in_city / in_city.sum()).sum() / 2
     offsets = min(departure / WHOLLY_CHOSEN, 1) * np.log(labelling_rates(labelled, unlabelled, targets))
     return np.where(coverage > 0, offsets, UNCOVERED)
 
