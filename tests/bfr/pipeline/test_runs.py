@@ -58,6 +58,8 @@ def town(spark, tmp_path_factory):
     """Options for a town, whose folder holds a finished run with labels."""
     folder, layers = tmp_path_factory.mktemp("town"), random_town(4)
     labels = {f"b{i:03}": ("residence", "office")[i > 70] for i in range(0, 150, 2)}
+    # Labels that leave out most of the map's classes would get no score.
+    labels |= {f"b{2 * i:03}": name for i, name in enumerate(("school", "retail", "hotel", "hospital") * 2)}
     options = save(folder, **{name: rows.to_crs(4326) for name, rows in layers.items()}, labels=labels)
     options |= QUICK | {"out": folder / "out"}
     return options, layers, bfr.run(**options)

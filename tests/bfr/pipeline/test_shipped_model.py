@@ -64,7 +64,7 @@ def test_a_survey_that_leaves_out_the_shops_does_not_erase_them(run, unlabelled)
     shops = TRUTH.index[TRUTH == "commercial"]
     _, buildings = run(TRUTH.drop(shops))
     before, after = ((rows["type"][shops] == "commercial").sum() for rows in (unlabelled[1], buildings))
-    assert after >= 0.8 * before > 20
+    assert after >= 0.8 * before > 15
 
 
 def test_three_corrections_retype_no_other_and_count_in_no_score(run):

@@ -16,7 +16,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import bfr
-from bfr.results.legend import PALETTE
+from bfr.results.legend import DARK_GREY, PALETTE
 from bfr.results.report.document import report_on
 from bfr.results.report.figures import attention
 from bfr.results.report.map_data import map_data
@@ -109,12 +109,13 @@ def test_the_map_draws_and_the_legend_filters(page, distinct):
     page.click(".leaflet-control-zoom-out")
     page.wait_for_timeout(400)
     name = distinct.set_index("id")["type"]["x000"]
-    before = colours_drawn(page) & {*PALETTE}
-    assert COLOURS[name] in before
+    colours = COLOURS | {"other": DARK_GREY}
+    before = colours_drawn(page) & {*colours.values()}
+    assert colours[name] in before
     assert len(before) > 1
     expect_count(page, name, (distinct["type"] == name).sum())
     legend_entry(page, name).locator("input").uncheck()
-    assert colours_drawn(page) & {*PALETTE} == before - {COLOURS[name]}
+    assert colours_drawn(page) & {*colours.values()} == before - {colours[name]}
     page.click("#show-all")
 
     page.get_by_text("Source", exact=True).click()
@@ -388,7 +389,7 @@ def test_the_keyboard_opens_corrects_and_closes_a_card(page):
 @pytest.mark.parametrize("landscape", [False, True])
 def test_the_pdf_has_the_view_and_its_legend_on_the_first_page(page, distinct, landscape):
     find(page, "x000")
-    on_screen, box = colours_drawn(page) & {*PALETTE}, outline_box(page)
+    on_screen, box = colours_drawn(page) & {*COLOURS.values()}, outline_box(page)
     pdf = pypdfium2.PdfDocument(page.pdf(landscape=landscape))
     first, scale = pdf[0], 2
     (picture,) = first.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
@@ -400,7 +401,7 @@ def test_the_pdf_has_the_view_and_its_legend_on_the_first_page(page, distinct, l
     assert not [image for number in range(1, len(pdf)) for image in pdf[number].get_objects([picture.type])]
 
     paper, edge = first.render(scale=scale).to_pil(), round((first.get_height() - bottom) * scale)
-    assert colours_in(paper.crop((0, 0, paper.width, edge))) & {*PALETTE} == on_screen
+    assert colours_in(paper.crop((0, 0, paper.width, edge))) & {*COLOURS.values()} == on_screen
     in_legend = colours_in(paper.crop((0, edge + 2, paper.width, paper.height))) & {*PALETTE}
     assert in_legend == {COLOURS[name] for name in distinct["type"].unique() if name in COLOURS}
     assert "id x000" in first.get_textpage().get_text_range()

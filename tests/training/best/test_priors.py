@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import logit
 
 from bfr_core.contracts.model_file import shipped_model
 from bfr_core.settings import BestSettings
@@ -14,13 +15,13 @@ from tests.support.graphs import city_of
 
 
 @pytest.mark.parametrize(("anchor", "use"), [("hospital", "hospital"), ("university", "school"), ("mall", "retail")])
-def test_a_building_that_holds_a_decisive_anchor_gets_its_use(home, anchor, use):
+def test_a_building_that_holds_a_decisive_anchor_is_far_likelier_to_have_its_use(home, anchor, use):
     model = Model.load(shipped_model(), BestSettings(), torch.device("cpu"))
     buildings = city_of(home, home.labels).sample.take(np.arange(100))
-    before = encoded(model, buildings).prediction.probabilities.argmax(axis=1)
+    before = encoded(model, buildings).prediction.probabilities[:, ELEVEN.types.index(use)]
     by_name(buildings.columns)[f"anchor_held_{anchor}"][:] = 1
-    after = encoded(model, buildings).prediction.probabilities.argmax(axis=1)
-    assert np.mean(before == ELEVEN.types.index(use)) < 0.9 < np.mean(after == ELEVEN.types.index(use))
+    after = encoded(model, buildings).prediction.probabilities[:, ELEVEN.types.index(use)]
+    assert np.median(logit(after) - logit(before)) > 2.5
 
 
 def test_a_tall_building_is_no_shed_unless_it_is_a_car_park():

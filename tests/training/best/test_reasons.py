@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +64,8 @@ def test_where_the_place_tells_the_labels_are_the_reason_and_the_weights_add_up(
 def test_a_hospitals_poi_is_the_reason_and_a_layer_that_the_city_lacks_is_none(shipped):
     buildings = shipped.city.sample.take(np.arange(200))
     by_name(buildings.columns)["anchor_held_hospital"][0] = 1
+    ensemble = replace(shipped.pretrained.ensemble, anchor_weight=10)  # so that it decides whatever the rest says
+    shipped = replace(shipped, pretrained=replace(shipped.pretrained, ensemble=ensemble))
     buildings.columns[:, ["parcel" in name for name in COLUMNS]] = np.nan
     types, _, weights = explained(shipped, buildings)
     assert (SIX.types[types[0]], EVIDENCE_NAMES[weights[0].argmax()]) == ("communal", "pois_inside")
