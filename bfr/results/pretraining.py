@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-
-from bfr_core.contracts.model_file import NO_MODEL, ModelFile, shipped_model
-from bfr_core.errors import InputError, listed
+from bfr_core.contracts.model_file import ModelFile, shipped_model
+from bfr_core.errors import InputError
 from bfr_core.settings import GraphSettings, Settings
 from bfr_core.store.storage import Location
 from bfr_core.store.stored_run import StoredRun
-from bfr_core.taxonomy.schemes import Scheme
-from bfr_training.best.model import Model
 from bfr_training.data.city import City
-from bfr_training.data.inputs import INPUTS
 from bfr_training.devices import repeatable_device
 from bfr_training.floors.pretraining import floors_from_runs
 from bfr_training.pretrain.pretraining import pretrained
+from bfr_training.pretrain.starting_model import model_to_continue
 
 
 def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str], settings: Settings) -> None:
@@ -41,7 +37,7 @@ def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str]
 
     graphs = {run.result: (run.context_graph(), run.labels()) for run in runs}
     with repeatable_device(settings.training) as device:
-        start = _model_to_continue(settings, scheme, device)
+        start = model_to_continue(settings, scheme, device)
         if start and start.graph_settings != GraphSettings(**graph_settings):
             raise InputError(f"{settings.model} has other graph settings than the runs. Run them with it as --model.")
         if start:
@@ -50,18 +46,3 @@ def pretrain_on(runs: Sequence[StoredRun], out: Location, credits: Sequence[str]
         model = pretrained(cities, scheme, settings.best, settings.training.seed, device, start)
         floors = floors_from_runs(runs, settings) or (start and start.floors) or ModelFile.load(shipped_model()).floors
     replace(model, floors=floors, credits=tuple(credits), graph_settings=GraphSettings(**graph_settings)).save(out)
-
-
-def _model_to_continue(settings: Settings, scheme: Scheme, device: torch.device) -> Model | None:
-    """Load the model that `--model` names, if it can learn from labels in the runs' scheme."""
-    if settings.model in (None, NO_MODEL):
-        return None
-    start = Model.load(Location.of(str(settings.model)), settings.best, device)
-    if start.ensemble.inputs != INPUTS:
-        raise InputError(f"{settings.model} is too old a model to train further. Pretrain without --model.")
-    if strays := [name for name in scheme.classes if name not in start.ensemble.scheme.label_meanings]:
-        raise InputError(
-            f"{settings.model} has the scheme {start.ensemble.scheme.name}, which lacks {listed(strays)}. "
-            "Run the cities in that scheme, or pretrain without --model."
-        )
-    return start
